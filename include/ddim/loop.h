@@ -1,0 +1,32 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <functional>
+
+#include "ddim/plan.h"
+
+namespace ddim {
+
+struct Estimate {
+  at::Tensor x0;
+  /// The standard deviation of the step's noise. Needed only for a step with `learned` set.
+  at::Tensor deviation{};
+};
+
+using Denoiser = std::function<Estimate(const at::Tensor& x, const Step& step)>;
+
+struct LoopHooks {
+  Denoiser denoise;
+  /// Brings x0 into the data's range. Empty leaves it as it is.
+  std::function<at::Tensor(const at::Tensor& x0)> clamp{};
+  /// Standard normal noise in the shape of x. Needed only for a plan that adds noise.
+  std::function<at::Tensor()> draw_noise{};
+  /// Called after each step. It may throw to cancel.
+  std::function<void(size_t step, const at::Tensor& x)> observe{};
+};
+
+/// Takes x through the plan. A value that stops being finite is an error that names the step.
+at::Tensor run_plan(const Plan& plan, at::Tensor x, const LoopHooks& hooks);
+
+}  // namespace ddim

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "ddim/network.h"
+#include "ddim/training.h"
+
+namespace ddim {
+
+/// Receives what the user should know but that stops nothing.
+using Notify = std::function<void(std::string_view message)>;
+
+/// A network as LibTorch runs it.
+struct Module {
+  Network forward;
+  /// The same network, made faster at a cost in start-up time.
+  std::function<Network()> optimize;
+  /// How many tensors `forward` takes.
+  int min_inputs = 0;
+  int max_inputs = 0;
+  /// Why watching one call would not reveal what every call does. Empty if it would.
+  std::string untraceable{};
+  /// Batch sizes that a trace may have frozen in, likeliest first.
+  std::vector<int64_t> suspected_batches{};
+};
+
+struct Model {
+  /// With no private path in it.
+  std::string name;
+  std::string hash;
+  Training training;
+  Module module;
+};
+
+/// `source` is a bundled model's name or a TorchScript file.
+Model load_model(const std::string& source, const TrainingOverrides& overrides, const Notify& notify);
+
+}  // namespace ddim

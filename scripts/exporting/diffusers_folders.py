@@ -1,0 +1,88 @@
+"""Reads diffusers pipelines and autoencoders."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import diffusers
+import torch
+
+from exporting import ExportError, Record
+
+CURVES = {"linear": "linear", "scaled_linear": "scaled-linear", "squaredcos_cap_v2": "cosine", "sigmoid": "sigmoid"}
+PREDICTIONS = {"epsilon": "eps", "sample": "x0", "v_prediction": "v"}
+
+
+class Denoiser(torch.nn.Module):
+    def __init__(self, unet: torch.nn.Module) -> None:
+        super().__init__()
+        self.unet = unet
+
+    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
+        return self.unet(*inputs, return_dict=False)[0]
+
+
+class Decoder(torch.nn.Module):
+    """Takes latents at the scale that a diffusion model sees."""
+
+    def __init__(self, autoencoder: Any) -> None:
+        super().__init__()
+        del autoencoder.encoder
+        self.autoencoder = autoencoder
+
+    def forward(self, latents: torch.Tensor) -> torch.Tensor:
+        config = self.autoencoder.config
+        latents = latents / config.scaling_factor + (config.get("shift_factor") or 0)
+        return self.autoencoder.decode(latents, return_dict=False)[0]
+
+
+def part(folder: Path, name: str) -> Path:
+    return folder / name if (folder / name).is_dir() else folder
+
+
+def scheduler_record(config: dict[str, Any]) -> Record:
+    if "beta_schedule" not in config and "trained_betas" not in config:
+        return {}
+    record: Record = {"train_steps": config.get("num_train_timesteps", 1000)}
+    if config.get("trained_betas") is not None:
+        record["betas"] = config["trained_betas"]
+    elif config["beta_schedule"] in CURVES:
+        record["schedule"] = CURVES[config["beta_schedule"]]
+        record |= {key: config[key] for key in ("beta_start", "beta_end") if key in config}
+    default_prediction = "epsilon" if config.get("predict_epsilon", True) else "sample"
+    record["prediction"] = PREDICTIONS[config.get("prediction_type", default_prediction)]
+    clips_by_default = config.get("_class_name") in ("DDPMScheduler", "DDIMScheduler")
+    record["clip"] = config.get("clip_sample", clips_by_default) or config.get("thresholding", False)
+    if config.get("rescale_betas_zero_snr"):
+        record["zero_terminal_snr"] = True
+    if (bound := config.get("clip_sample_range", 1)) != 1:
+        record["clip_range"] = [-bound, bound]
+    if config.get("thresholding"):
+        quantile, limit = config.get("dynamic_thresholding_ratio", 0.995), config.get("sample_max_value", 1)
+        record["threshold"] = {"quantile": quantile, "limit": limit}
+    if config.get("variance_type") == "learned":
+        record["variance_output"] = "value"
+    return record
+
+
+def load(folder: Path) -> tuple[torch.nn.Module, Record, bool]:
+    """Returns the network, its record, and whether it is a decoder."""
+    kind = json.loads((part(folder, "unet") / "config.json").read_bytes()).get("_class_name", "UNet2DModel")
+    if not hasattr(diffusers, kind):
+        raise ExportError(f"diffusers has no class {kind}; update it")
+    model = getattr(diffusers, kind).from_pretrained(part(folder, "unet"))
+    config = model.config
+    size = config.sample_size
+    lengths = list(size) if isinstance(size, list | tuple) else [size] * (1 if kind == "UNet1DModel" else 2)
+
+    if kind in ("AutoencoderKL", "VQModel"):
+        shrink = 2 ** (len(config.block_out_channels) - 1)
+        channels = config.get("vq_embed_dim") or config.latent_channels
+        return Decoder(model), {"shape": [channels, *(length // shrink for length in lengths)]}, True
+
+    record: Record = {"shape": [config.in_channels, *lengths]} if size else {}
+    if (scheduler := part(folder, "scheduler") / "scheduler_config.json").exists():
+        record |= scheduler_record(json.loads(scheduler.read_bytes()))
+    if config.get("num_class_embeds"):
+        record["classes"] = config.num_class_embeds
+    return Denoiser(model), record, False

@@ -1,0 +1,86 @@
+# shellcheck shell=bash
+# Installs dependencies under .deps and builds. Everything here prints to standard error.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+deps=$root/.deps
+lists=$root/scripts/setup
+micromamba_version=2.3.2-0
+
+# Runs a command while no other script sets up or builds this checkout.
+locked() {
+  mkdir -p "$deps"
+  (
+    if command -v flock >/dev/null; then flock 9; fi
+    "$@"
+  ) 9>"$deps/lock" >&2 </dev/null
+}
+
+find_conda() {
+  command -v micromamba || command -v mamba || command -v conda || {
+    if [[ ! -x $deps/micromamba ]]; then
+      local platform=linux-64
+      [[ $(uname -m) == aarch64 ]] && platform=linux-aarch64
+      curl -fsSL -o "$deps/micromamba.part" \
+        "https://github.com/mamba-org/micromamba-releases/releases/download/$micromamba_version/micromamba-$platform" || {
+        echo "could not download micromamba; put micromamba, mamba or conda on the PATH" >&2
+        return 1
+      }
+      chmod +x "$deps/micromamba.part"
+      mv "$deps/micromamba.part" "$deps/micromamba"
+    fi
+    echo "$deps/micromamba"
+  }
+}
+
+# A copy of the list marks a finished installation, so a changed list or an interrupted run installs again.
+install_environment() {
+  local prefix=$deps/$1 list=$lists/$1.txt conda
+  cmp -s "$list" "$prefix/$1.txt" && return
+  echo "Installing the $1 dependencies into $prefix"
+  conda=$(find_conda)
+  rm -rf "$prefix"
+  MAMBA_ROOT_PREFIX=$deps/mamba CONDA_PKGS_DIRS=$deps/mamba/pkgs \
+    "$conda" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge --file "$list"
+  cp "$list" "$prefix/"
+}
+
+install_wheels() {
+  local list=$lists/$1-pip.txt
+  cmp -s "$list" "$deps/python/$1-pip.txt" && return
+  "$deps/python/bin/python" -m pip install --quiet --no-cache-dir --root-user-action=ignore --requirement "$list"
+  cp "$list" "$deps/python/"
+}
+
+install_python() {
+  install_environment python
+  install_wheels python
+}
+
+# conda-forge has no stb. Where apt cannot supply it, CMake fetches the same commit.
+install_stb() {
+  [[ -d $deps/stb ]] && return
+  command -v apt-get >/dev/null || return 0
+  local work=$deps/apt
+  local apt=(apt-get -qq -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o "APT::Sandbox::User=$(id -un)")
+  mkdir -p "$work/lists/partial"
+  if (cd "$work" && { "${apt[@]}" update || true; } && "${apt[@]}" download libstb-dev && dpkg -x libstb-dev*.deb stb); then
+    mv "$work/stb" "$deps/stb"
+  fi
+  rm -rf "$work"
+}
+
+# configure FOLDER [CMAKE OPTION...]
+configure() {
+  install_environment build
+  [[ $1/build.ninja -nt $deps/build/build.txt ]] && return
+  install_stb
+  PATH=$deps/build/bin:$PATH cmake --fresh --log-level=ERROR -S "$root" -B "$1" -G Ninja \
+    -DCMAKE_CXX_COMPILER="$deps/build/bin/g++" -DCMAKE_LINKER_TYPE=MOLD -DDDIM_BUILD_TESTS=ON \
+    -DCMAKE_PREFIX_PATH="$deps/build;$deps/stb/usr" "${@:2}"
+}
+
+build() {
+  configure "$root/build"
+  cd "$root/build" || return
+  PATH=$deps/build/bin:$PATH ninja -j "$(nproc)" "$@" | sed -u '/Re-checking globbed/d; /no work to do/d'
+}

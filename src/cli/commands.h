@@ -1,0 +1,10 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+namespace ddim::cli {
+
+void add_sample(CLI::App& app);
+void add_compare(CLI::App& app);
+
+}  // namespace ddim::cli

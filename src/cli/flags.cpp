@@ -1,0 +1,115 @@
+#include "cli/flags.h"
+
+namespace ddim::cli {
+
+std::vector<std::string> split_list(std::string_view text, std::string_view separators) {
+  std::vector<std::string> words;
+  for (size_t start = 0; start <= text.size();) {
+    const size_t end = std::min(text.find_first_of(separators, start), text.size());
+    words.push_back(CLI::detail::trim_copy(std::string(text.substr(start, end - start))));
+    start = end + 1;
+  }
+  return words;
+}
+
+CLI::Option* Flags::text(const std::string& flag, const std::string& kind, const std::string& help,
+                         const std::function<void(const std::string&)>& take) const {
+  return command_.add_option_function<std::string>(flag, take, help)->type_name(kind)->group(section_)->take_last();
+}
+
+CLI::Option* Flags::toggle(const std::string& flag, bool& target, const std::string& help) const {
+  return command_.add_flag(flag, target, help)->group(section_);
+}
+
+CLI::Option* Flags::path(const std::string& flag, std::filesystem::path& target, const std::string& kind,
+                         const std::string& help) const {
+  return text(flag, kind, help, [flag, &target](const std::string& word) {
+    // An unset shell variable must not pass for an absent flag.
+    if (word.empty()) throw UsageError("{} is empty; give a path", flag);
+    target = word;
+  });
+}
+
+void add_model_flags(CLI::App& command, JobOptions& options) {
+  const Flags model(command, "Model");
+  model.text("--model", "MODEL", "A bundled name or a TorchScript file [mnist]",
+             [&](const std::string& source) { options.model = source; });
+  model.path("--decoder", options.decoder, "FILE", "A TorchScript network that turns latents into pictures");
+
+  const Flags flags(command, "How the model was trained, where it does not say");
+  TrainingOverrides& training = options.training;
+  flags.text("--shape", "CxHxW", "One sample's shape, such as 1x28x28", [&](const std::string& text) {
+    training.shape.emplace();
+    for (const std::string& word : split_list(text, "xX,")) {
+      training.shape->push_back(parse_value<int64_t>("each length in --shape", word, 1, 1 << 26));
+    }
+  });
+  flags.number<int>("--train-steps", training.train_steps, "The number of training timesteps, T", 1, kMaxTrainSteps);
+  flags.text("--schedule", "NAME", "linear, scaled-linear, cosine, sigmoid, or an .npy of betas",
+             [&](const std::string& text) { training.schedule = text; });
+  flags.number<double>("--beta-start", training.beta_start, "The first beta [0.0001]", 0, 1);
+  flags.number<double>("--beta-end", training.beta_end, "The last beta [0.02]", 0, 1);
+  command
+      .add_flag_callback(
+          "--zero-terminal-snr", [&] { training.zero_terminal_snr = true; },
+          "The schedule was rescaled to end in pure noise")
+      ->group(command.get_option("--shape")->get_group());
+  flags.choice<Prediction>("--prediction", training.prediction, "What the network answers [eps]");
+  flags.choice<TimestepInput>("--timestep-input", training.timestep_input, "How it takes t [int64]");
+  flags.text("--range", "LOW,HIGH", "The range of the training data [-1,1]", [&](const std::string& text) {
+    constexpr double kMax = std::numeric_limits<double>::max();
+    const std::vector<std::string> ends = split_list(text);
+    const Range range{parse_value("--range", ends.front(), -kMax, kMax),
+                      parse_value("--range", ends.back(), -kMax, kMax)};
+    if (ends.size() != 2 || range.low >= range.high) throw UsageError("--range cannot be \"{}\"; use LOW,HIGH", text);
+    training.range = range;
+  });
+  flags.number<int64_t>("--classes", training.classes, "How many classes it has", 0, 1'000'000);
+  flags.number<int64_t>("--null-class", training.null_class, "The label that means \"no class\"", 0, 1'000'000);
+}
+
+void add_image_flags(CLI::App& command, ImageOptions& options) {
+  const Flags flags(command, "Images");
+  flags.number<uint32_t>("--seed", options.seed, "The seed [0]");
+  flags.number<int64_t>("--count", options.count, "How many images [16]", 1, kMaxCount);
+  flags.number<uint32_t>("--first", options.first, "The index of the first [0]");
+  flags.path("--noise", options.noise, "X.npy", "Start from these latents");
+  flags.text("--class", "K,...", "Classes by number or name, taken in turn [all]",
+             [&](const std::string& list) { options.classes = split_list(list); });
+  flags.number<double>("--guidance", options.guidance, "The weight of classifier-free guidance [1]");
+  command.add_option("--condition", options.conditions, "A further input of the model; repeat for more")
+      ->type_name("X.npy")
+      ->allow_extra_args(false)
+      ->group("Images");
+}
+
+void add_engine_flags(CLI::App& command, EngineOptions& options) {
+  const Flags flags(command, "Engine");
+  flags.choice<EngineKind>("--engine", options.kind, "What runs the network [tuned]");
+  flags.number<int>("--threads", options.threads, "Threads [every usable core]", 1, kMaxThreads);
+  flags.number<int64_t>("--batch", options.batch, "The most images in one call [chosen]", 1, kMaxCount);
+}
+
+void add_step_flags(CLI::App& command, SolverOptions& options) {
+  const Flags flags(command, "Sampling");
+  flags.choice<Spacing>("--spacing", options.spacing, "Where the steps fall [trailing]");
+  flags.choice<Clip>("--clip", options.clip, "What clamping x0 does to the direction [rederive]");
+  flags.choice<Variance>("--variance", options.variance, "The size of a step's noise [posterior]");
+}
+
+void add_solver_flags(CLI::App& command, SolverOptions& options) {
+  const Flags flags(command, "Sampling");
+  flags.choice<Method>("--sampler", options.method, "The method [ddim]");
+  flags.number<int>("--steps", options.steps, "Network calls per image [50; T for ddpm]");
+  flags.number<double>("--eta", options.eta, "From 0, deterministic, to 1, DDPM's noise [0]", 0, 1);
+  add_step_flags(command, options);
+  flags.number<int>("--timesteps", options.timesteps, "Visit exactly these")->excludes("--steps", "--spacing");
+}
+
+void add_console_flags(CLI::App& command, ConsoleOptions& options) {
+  const Flags flags(command, "Output");
+  flags.toggle("--json", options.json, "Print a JSON summary on standard output");
+  flags.toggle("--quiet", options.quiet, "Show no progress");
+}
+
+}  // namespace ddim::cli

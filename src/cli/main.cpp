@@ -1,0 +1,55 @@
+#include <cstdio>
+#include <cstdlib>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+
+namespace ddim::cli {
+namespace {
+
+constexpr int kUsageStatus = 2;
+constexpr int kSignalStatus = 128;
+
+int run(int argc, char** argv) {
+  CLI::App app("A fast sampler for diffusion models", "ddim");
+  app.footer("Example: ddim sample --steps 50 --eta 0");
+  app.set_version_flag("--version", "ddim " DDIM_VERSION);
+  app.require_subcommand(0, 1);
+  add_sample(app);
+  add_compare(app);
+  try {
+    app.parse(argc, argv);
+    if (app.get_subcommands().empty()) throw UsageError("no command was given; try `ddim sample`, or see --help");
+    if (std::fflush(stdout) != 0) throw Error("cannot write to standard output");
+    return EXIT_SUCCESS;
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    say(fmt::format("{}; see --help", error.what()));
+    return kUsageStatus;
+  } catch (const Interrupted& interruption) {
+    say(interruption.what());
+    return kSignalStatus + interruption.signal;
+  } catch (const UsageError& error) {
+    say(error.what());
+    return kUsageStatus;
+  } catch (const Error& error) {
+    say(error.what());
+  } catch (const std::bad_alloc&) {
+    say("ran out of memory; lower --batch or --threads");
+  } catch (const std::exception& error) {
+    say(cause_of(error));
+  }
+  return EXIT_FAILURE;
+}
+
+}  // namespace
+}  // namespace ddim::cli
+
+// NOLINTNEXTLINE(bugprone-exception-escape): only a failure to print an error can escape.
+int main(int argc, char** argv) {
+  const int status = ddim::cli::run(argc, argv);
+  std::fflush(nullptr);
+  // Unregistering LibTorch's operators would take a noticeable part of a short run.
+  std::_Exit(status);
+}

@@ -1,0 +1,37 @@
+#include "io/json.h"
+
+#include "io/file.h"
+
+namespace ddim {
+
+Json parse_json(std::string_view text, std::string_view origin) {
+  constexpr int kMaxDepth = 32;
+  try {
+    Json json = Json::parse(text, [&](int depth, Json::parse_event_t, Json&) {
+      if (depth > kMaxDepth) throw Error("{} nests deeper than {} levels", origin, kMaxDepth);
+      return true;
+    });
+    if (!json.is_object()) throw Error("{} must hold a JSON object", origin);
+    return json;
+  } catch (const Json::exception& error) {
+    const std::string_view what = error.what();
+    throw Error("{} is not valid JSON: {:.200}", origin, what.substr(what.find(']') + 2));
+  }
+}
+
+Json read_json(const std::filesystem::path& path) {
+  constexpr uintmax_t kMaxBytes = 64U << 20U;
+  return parse_json(read_file(path, kMaxBytes), path.string());
+}
+
+void check_format(const Json& object, int newest) {
+  if (const int format = field<int>(object, "format"); format < 1 || format > newest) {
+    throw Error("it has format {} and this version reads up to {}; update ddim", format, newest);
+  }
+}
+
+std::string dump_json(const Json& json, int indent) {
+  return json.dump(indent, ' ', true, Json::error_handler_t::replace);
+}
+
+}  // namespace ddim

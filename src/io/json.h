@@ -1,0 +1,57 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "ddim/error.h"
+#include "ddim/names.h"
+
+template <ddim::NamedEnum Enum>
+struct nlohmann::adl_serializer<Enum> {
+  static void to_json(json& target, Enum value) { target = ddim::name_of(value); }
+  // An unknown name does not survive the round trip that `field` checks.
+  static void from_json(const json& source, Enum& value) {
+    value = ddim::from_name<Enum>(source.get<std::string>()).value_or(Enum{});
+  }
+};
+
+namespace ddim {
+
+using Json = nlohmann::json;
+
+/// Parses an object. `origin` names it in errors.
+Json parse_json(std::string_view text, std::string_view origin);
+Json read_json(const std::filesystem::path& path);
+
+/// ASCII only, whatever bytes a user's file names hold.
+std::string dump_json(const Json& json, int indent = -1);
+
+/// Refuses a file whose "format" field is missing or newer than `newest`.
+void check_format(const Json& object, int newest);
+
+inline bool has_field(const Json& object, const char* key) { return object.contains(key) && !object[key].is_null(); }
+
+/// A field that must be there and be a `T`.
+template <class T>
+T field(const Json& object, const char* key) {
+  if (!has_field(object, key)) throw Error("\"{}\" is missing", key);
+  try {
+    const Json& value = object[key];
+    T result = value.get<T>();
+    // The library would quietly truncate 2.5 or wrap a large number.
+    if (Json(result) == value) return result;
+  } catch (const Json::exception&) {  // NOLINT(bugprone-empty-catch): reported below.
+  }
+  throw Error("\"{}\" cannot be {:.60}", key, dump_json(object[key]));
+}
+
+/// A field that may be absent or null.
+template <class T>
+T field(const Json& object, const char* key, T fallback) {
+  return has_field(object, key) ? field<T>(object, key) : std::move(fallback);
+}
+
+}  // namespace ddim

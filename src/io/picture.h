@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+#include "ddim/network.h"
+#include "ddim/training.h"
+
+namespace ddim {
+
+/// Whether samples of this shape are grey or RGB pictures.
+bool is_picture(const Shape& sample_shape);
+
+/// Float N x C x H x W samples as uint8 N x H x W x C pixels.
+at::Tensor to_pixels(const at::Tensor& samples, Range range);
+
+/// Refuses a grid of `count` such pictures that would be too large to view.
+void check_grid_size(int64_t count, const Shape& sample_shape);
+
+/// Lays pictures out in rows of `columns`, with a gap between them.
+at::Tensor make_grid(const at::Tensor& pixels, int64_t columns);
+
+struct LabelledRow {
+  std::vector<std::string> label;  // Lines of ASCII.
+  at::Tensor pixels;
+};
+
+/// Rows of pictures, enlarged if they are small, each with its label on the left.
+at::Tensor make_labelled_grid(const std::vector<LabelledRow>& rows);
+
+}  // namespace ddim

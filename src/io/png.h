@@ -1,0 +1,18 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace ddim {
+
+/// Encodes uint8 pixels, H x W x C, with `record` in a text chunk named "ddim".
+std::string encode_png(const at::Tensor& pixels, std::string_view record);
+
+/// The text of that chunk, or nothing for a file that `encode_png` did not make.
+std::optional<std::string> read_png_record(const std::filesystem::path& path);
+
+}  // namespace ddim

@@ -1,0 +1,132 @@
+#include "models/overrides.h"
+
+#include <fmt/ranges.h>
+
+#include <cmath>
+
+#include "ddim/error.h"
+#include "ddim/names.h"
+#include "io/npy.h"
+
+namespace ddim {
+namespace {
+
+constexpr int64_t kMaxSampleValues = int64_t{1} << 26U;
+constexpr int64_t kMaxClasses = 1'000'000;
+
+bool names_a_file(const std::optional<std::string>& schedule) { return schedule && !from_name<BetaCurve>(*schedule); }
+
+bool uses_beta_ends(const Training& training) { return training.betas.empty() && training.curve != BetaCurve::kCosine; }
+
+void require_essentials(const TrainingOverrides& overrides, std::string_view model_name) {
+  std::vector<std::string_view> missing;
+  if (!overrides.shape) missing.emplace_back("--shape");
+  if (!overrides.train_steps && !names_a_file(overrides.schedule)) missing.emplace_back("--train-steps");
+  if (!overrides.schedule) missing.emplace_back("--schedule");
+  if (!missing.empty()) {
+    throw UsageError("{} does not say how it was trained; give {}", model_name, fmt::join(missing, ", "));
+  }
+}
+
+void report_assumptions(const Training& training, const TrainingOverrides& overrides, const Notify& notify) {
+  std::vector<std::string> assumed;
+  if (uses_beta_ends(training)) {
+    if (!overrides.beta_start) assumed.push_back(fmt::format("--beta-start {}", training.beta_start));
+    if (!overrides.beta_end) assumed.push_back(fmt::format("--beta-end {}", training.beta_end));
+  }
+  if (!overrides.prediction) assumed.push_back(fmt::format("--prediction {}", name_of(training.prediction)));
+  if (!overrides.range) assumed.push_back(fmt::format("--range {},{}", training.range.low, training.range.high));
+  if (!assumed.empty()) notify(fmt::format("assuming {}", fmt::join(assumed, " ")));
+}
+
+std::vector<double> read_betas(const std::string& path) {
+  if (!std::filesystem::exists(path)) {
+    throw UsageError("--schedule {} is not a file; use {} or an .npy of betas", path,
+                     fmt::join(names(BetaCurve{}), ", "));
+  }
+  const at::Tensor array = read_npy(path);
+  if (array.squeeze().dim() > 1 || array.numel() < 1 || array.numel() > kMaxTrainSteps) {
+    throw Error("{} has shape {}; save one beta per timestep, up to {}", path, fmt::join(array.sizes(), "x"),
+                kMaxTrainSteps);
+  }
+  const at::Tensor betas = array.to(at::kDouble).contiguous();
+  return {betas.const_data_ptr<double>(), betas.const_data_ptr<double>() + betas.numel()};
+}
+
+void override_schedule(Training& training, const TrainingOverrides& overrides) {
+  if (overrides.schedule) {
+    const std::optional<BetaCurve> curve = from_name<BetaCurve>(*overrides.schedule);
+    training.curve = curve.value_or(training.curve);
+    training.betas = curve ? std::vector<double>{} : read_betas(*overrides.schedule);
+    if (!curve) training.train_steps = static_cast<int>(training.betas.size());
+  }
+  if ((overrides.beta_start || overrides.beta_end) && !uses_beta_ends(training)) {
+    throw UsageError("this model's schedule has no use for --beta-start or --beta-end; drop them or change --schedule");
+  }
+  training.train_steps = overrides.train_steps.value_or(training.train_steps);
+  training.beta_start = overrides.beta_start.value_or(training.beta_start);
+  training.beta_end = overrides.beta_end.value_or(training.beta_end);
+  training.zero_terminal_snr = overrides.zero_terminal_snr.value_or(training.zero_terminal_snr);
+}
+
+void check(const Training& training) {
+  double values = training.shape.empty() ? 0 : 1;
+  for (const int64_t length : training.shape) values *= static_cast<double>(std::max<int64_t>(length, 0));
+  if (values < 1 || values > kMaxSampleValues) {
+    throw Error("a sample of shape {} is empty or over the limit of {} values; check --shape",
+                fmt::join(training.shape, "x"), kMaxSampleValues);
+  }
+  for (const Range range : {training.range, training.clip_range.value_or(Range{})}) {
+    if (!(range.low < range.high) || !std::isfinite(range.high - range.low)) {
+      throw Error("the range {},{} is not from a low number to a higher one; check --range", range.low, range.high);
+    }
+  }
+  if (const Threshold t = training.threshold.value_or(Threshold{});
+      !(t.quantile >= 0 && t.quantile <= 1 && t.limit >= 1)) {
+    throw Error("thresholding needs a quantile from 0 to 1 and a limit of 1 or more");
+  }
+  if (training.classes < 0 || training.classes > kMaxClasses || training.null_class.value_or(0) < 0) {
+    throw Error("a model has 0 to {} classes, and its null class is not negative", kMaxClasses);
+  }
+  if (!training.betas.empty() && std::ssize(training.betas) != training.train_steps) {
+    throw Error("there are {} betas for {} timesteps; check --train-steps and --schedule", training.betas.size(),
+                training.train_steps);
+  }
+  if (training.schedule().alpha_bar(training.train_steps - 1) == 0 && training.prediction == Prediction::kEps) {
+    throw Error(
+        "the schedule ends at zero signal, where predicted noise says nothing of the image; "
+        "it needs a model with --prediction v or x0");
+  }
+}
+
+}  // namespace
+
+NoiseSchedule Training::schedule() const {
+  const auto plain =
+      NoiseSchedule::from_betas(betas.empty() ? make_betas(curve, train_steps, beta_start, beta_end) : betas);
+  return zero_terminal_snr ? plain.with_zero_terminal_snr() : plain;
+}
+
+Training settle_training(const std::optional<Training>& stored, const TrainingOverrides& overrides,
+                         std::string_view model_name, const Notify& notify) {
+  if (!stored) require_essentials(overrides, model_name);
+  Training training = stored.value_or(Training{});
+  override_schedule(training, overrides);
+  training.shape = overrides.shape.value_or(training.shape);
+  training.prediction = overrides.prediction.value_or(training.prediction);
+  training.timestep_input = overrides.timestep_input.value_or(training.timestep_input);
+  if (overrides.range) {
+    training.range = *overrides.range;
+    training.clip_range.reset();
+  }
+  if (overrides.null_class) training.null_class = overrides.null_class;
+  if (overrides.classes && *overrides.classes != training.classes) {
+    training.classes = *overrides.classes;
+    training.class_names.clear();
+  }
+  check(training);
+  if (!stored) report_assumptions(training, overrides, notify);
+  return training;
+}
+
+}  // namespace ddim

@@ -1,0 +1,135 @@
+#include "models/torchscript.h"
+
+#include <caffe2/serialize/inline_container.h>
+#include <torch/csrc/jit/api/module.h>
+#include <torch/csrc/jit/passes/inliner.h>
+#include <torch/csrc/jit/runtime/graph_executor.h>
+#include <torch/csrc/jit/runtime/graph_iterator.h>
+#include <torch/csrc/jit/serialization/import.h>
+
+#include <set>
+
+#include "io/file.h"
+#include "models/training_json.h"
+
+namespace ddim {
+namespace {
+
+namespace jit = torch::jit;
+
+// Tells apart the ways in which a file can fail to be a TorchScript archive.
+void check_archive(const std::filesystem::path& path) {
+  const std::string start = read_start(path, 2);
+  refuse_lfs_pointer(path);
+  const auto refuse_pickle = [&] {
+    throw Error("{} was written by torch.save and is not TorchScript; convert it with scripts/export.py",
+                path.string());
+  };
+  if (start.starts_with("\x80")) refuse_pickle();
+  if (!start.starts_with("PK")) {
+    throw Error("{} is not a TorchScript file; make one with scripts/export.py", path.string());
+  }
+  bool has_code = false;
+  try {
+    has_code = caffe2::serialize::PyTorchStreamReader(path.string()).hasRecord("constants.pkl");
+  } catch (const c10::Error&) {
+    throw Error("{} is cut off or damaged; copy or export it again", path.string());
+  }
+  if (!has_code) refuse_pickle();
+}
+
+at::Tensor answer_in(const c10::IValue& result) {
+  if (result.isTensor()) return result.toTensor();
+  if (result.isTuple() && !result.toTupleRef().elements().empty()) return answer_in(result.toTupleRef().elements()[0]);
+  if (result.isList() && !result.toListRef().empty()) return answer_in(result.toListRef()[0]);
+  if (result.isGenericDict() && result.toGenericDict().contains("sample")) {
+    return answer_in(result.toGenericDict().at("sample"));
+  }
+  throw Error("forward returns {}, not a tensor or a tuple that starts with one", result.tagKind());
+}
+
+Network network_of(const jit::Module& module, bool optimize) {
+  return [module, optimize](const std::vector<at::Tensor>& inputs) {
+    const c10::InferenceMode inference;
+    const jit::GraphOptimizerEnabledGuard optimizer(optimize);
+    return answer_in(module.get_method("forward")({inputs.begin(), inputs.end()}));
+  };
+}
+
+template <class Visit>
+void for_each_node(std::shared_ptr<jit::Graph> graph, Visit visit) {
+  jit::DepthFirstGraphNodeIterator nodes(graph);
+  while (jit::Node* node = nodes.next()) visit(*node);
+}
+
+// A trace records the device that it was made on.
+void move_to_cpu(jit::Node& node) {
+  if (node.kind() == c10::prim::Constant && node.output()->type()->kind() == c10::TypeKind::DeviceObjType) {
+    node.s_(c10::attr::value, "cpu");
+  } else if (node.kind() == c10::Symbol::aten("device") && node.inputs().size() == 1 &&
+             node.input()->type()->kind() == c10::TypeKind::StringType) {
+    const jit::WithInsertPoint before(&node);
+    node.replaceInput(0, node.owningGraph()->insertConstant("cpu"));
+  }
+}
+
+// The first length of a list of sizes, or of a constant tensor, where the graph has it as a plain number.
+std::optional<int64_t> constant_leading_length(jit::Node& node) {
+  if (node.kind() == c10::prim::ListConstruct && !node.inputs().empty()) {
+    const std::optional<c10::IValue> first = jit::toIValue(node.input(0));
+    return first && first->isInt() ? std::optional(first->toInt()) : std::nullopt;
+  }
+  const std::optional<c10::IValue> value =
+      node.kind() == c10::prim::Constant ? jit::toIValue(node.output()) : std::nullopt;
+  if (value && value->isIntList() && !value->toIntList().empty()) return value->toIntList().get(0);
+  if (value && value->isTensor() && value->toTensor().dim() > 0) return value->toTensor().size(0);
+  return std::nullopt;
+}
+
+Module module_of(jit::Module script) {
+  script.eval();
+  const jit::Method forward = script.get_method("forward");
+  jit::Inline(*forward.graph());
+
+  Module module{.forward = network_of(script, false), .optimize = [script] {
+                  return network_of(script.hasattr("training") ? jit::freeze(script) : script, true);
+                }};
+  std::set<int64_t> lengths;
+  for_each_node(forward.graph(), [&](jit::Node& node) {
+    move_to_cpu(node);
+    if (const int64_t length = constant_leading_length(node).value_or(0); length > 1) lengths.insert(length);
+    if (node.kind() == c10::prim::tolist) module.untraceable = "it reads a tensor's values into a list";
+    if (node.kind() == c10::prim::SetAttr) module.untraceable = "it keeps state between calls";
+    if (node.kind() == c10::prim::fork) module.untraceable = "it forks";
+  });
+  module.suspected_batches.assign(lengths.begin(), lengths.end());
+
+  const std::vector<c10::Argument>& arguments = forward.function().getSchema().arguments();
+  module.max_inputs = static_cast<int>(arguments.size()) - 1;
+  module.min_inputs =
+      module.max_inputs - static_cast<int>(std::ranges::count_if(arguments, [](const c10::Argument& argument) {
+        return argument.default_value().has_value();
+      }));
+  return module;
+}
+
+}  // namespace
+
+Archive load_torchscript(const std::filesystem::path& path) {
+  check_archive(path);
+  jit::ExtraFilesMap extra{{"ddim.json", ""}};
+  Archive archive;
+  try {
+    archive.module = module_of(jit::load(path.string(), at::kCPU, extra, /*load_debug_files=*/false));
+  } catch (const std::exception& error) {
+    throw Error("LibTorch cannot load {}: {}; copy or export it again", path.string(), cause_of(error));
+  }
+  if (const std::string& text = extra["ddim.json"]; !text.empty()) {
+    const std::string origin = fmt::format("the ddim.json in {}", path.string());
+    const Json json = parse_json(text, origin);
+    archive.training = within(origin, [&] { return training_from_json(json); });
+  }
+  return archive;
+}
+
+}  // namespace ddim

@@ -1,0 +1,85 @@
+#include "models/training_json.h"
+
+#include <set>
+
+namespace ddim {
+namespace {
+
+constexpr int kFormat = 1;
+
+Range range_field(const Json& json, const char* key) {
+  const auto ends = field<std::array<double, 2>>(json, key);
+  return {ends[0], ends[1]};
+}
+
+void refuse_unknown_fields(const Json& json) {
+  static const std::set<std::string> kKnown{"format",     "shape",           "train_steps", "schedule",
+                                            "beta_start", "beta_end",        "betas",       "zero_terminal_snr",
+                                            "prediction", "timestep_input",  "range",       "clip",
+                                            "clip_range", "variance_output", "threshold",   "classes",
+                                            "null_class"};
+  for (const auto& item : json.items()) {
+    if (!kKnown.contains(item.key())) throw Error("\"{:.60}\" is not a known field", item.key());
+  }
+}
+
+}  // namespace
+
+Training training_from_json(const Json& json) {
+  check_format(json, kFormat);
+  refuse_unknown_fields(json);
+  Training training;
+  training.shape = field<std::vector<int64_t>>(json, "shape");
+  if (has_field(json, "betas")) {
+    training.betas = field<std::vector<double>>(json, "betas");
+    training.train_steps = field(json, "train_steps", static_cast<int>(training.betas.size()));
+  } else {
+    training.train_steps = field<int>(json, "train_steps");
+    training.curve = field<BetaCurve>(json, "schedule");
+    training.beta_start = field(json, "beta_start", training.beta_start);
+    training.beta_end = field(json, "beta_end", training.beta_end);
+  }
+  training.zero_terminal_snr = field(json, "zero_terminal_snr", false);
+  training.prediction = field(json, "prediction", training.prediction);
+  training.timestep_input = field(json, "timestep_input", training.timestep_input);
+  training.variance_output = field(json, "variance_output", training.variance_output);
+  training.clip = field(json, "clip", true);
+  if (has_field(json, "range")) training.range = range_field(json, "range");
+  if (has_field(json, "clip_range")) training.clip_range = range_field(json, "clip_range");
+  if (has_field(json, "threshold")) {
+    training.threshold = {field<double>(json["threshold"], "quantile"), field<double>(json["threshold"], "limit")};
+  }
+  if (has_field(json, "classes") && json["classes"].is_array()) {
+    training.class_names = field<std::vector<std::string>>(json, "classes");
+  }
+  training.classes =
+      training.class_names.empty() ? field<int64_t>(json, "classes", 0) : std::ssize(training.class_names);
+  if (has_field(json, "null_class")) training.null_class = field<int64_t>(json, "null_class");
+  return training;
+}
+
+Json to_json(const Training& training) {
+  Json json{{"format", kFormat},
+            {"shape", training.shape},
+            {"train_steps", training.train_steps},
+            {"zero_terminal_snr", training.zero_terminal_snr},
+            {"prediction", training.prediction},
+            {"timestep_input", training.timestep_input},
+            {"variance_output", training.variance_output},
+            {"range", {training.range.low, training.range.high}},
+            {"clip", training.clip}};
+  if (training.betas.empty()) {
+    json.update({{"schedule", training.curve}, {"beta_start", training.beta_start}, {"beta_end", training.beta_end}});
+  } else {
+    json["betas"] = training.betas;
+  }
+  if (training.clip_range) json["clip_range"] = {training.clip_range->low, training.clip_range->high};
+  if (training.threshold)
+    json["threshold"] = {{"quantile", training.threshold->quantile}, {"limit", training.threshold->limit}};
+  if (training.classes > 0)
+    json["classes"] = training.class_names.empty() ? Json(training.classes) : Json(training.class_names);
+  if (training.null_class) json["null_class"] = *training.null_class;
+  return json;
+}
+
+}  // namespace ddim

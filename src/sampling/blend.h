@@ -1,0 +1,25 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+namespace ddim {
+
+/// A weighted sum of tensors. Each product is rounded before it is added: ATen's fused form rounds a tensor's last
+/// few values differently, which would make an image depend on its place in the batch.
+class Blend {
+ public:
+  Blend& add(double weight, const at::Tensor& term) {
+    if (!sum_.defined()) {
+      sum_ = term.mul(weight);
+    } else if (weight != 0) {
+      sum_.add_(term.mul(weight));
+    }
+    return *this;
+  }
+  at::Tensor sum() const { return sum_; }
+
+ private:
+  at::Tensor sum_;
+};
+
+}  // namespace ddim

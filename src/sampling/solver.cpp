@@ -1,0 +1,34 @@
+#include "ddim/solver.h"
+
+#include <algorithm>
+
+#include "ddim/error.h"
+
+namespace ddim {
+
+Solver make_solver(const Training& training, const SolverOptions& options, ModelTraits traits) {
+  constexpr int kDefaultSteps = 50;
+  const bool ddpm = options.method == Method::kDdpm;
+  if (ddpm && options.eta.value_or(1) != 1) throw UsageError("ddpm is eta 1; drop --eta or use --sampler ddim");
+  if (options.variance == Variance::kLearned && !traits.learns_variance) {
+    throw UsageError("the model has not learned a variance; drop --variance learned");
+  }
+
+  const NoiseSchedule schedule = training.schedule();
+  const int steps = options.steps.value_or(ddpm ? training.train_steps : std::min(kDefaultSteps, training.train_steps));
+  const bool spaced = options.timesteps.empty();
+  Solver solver{
+      .method = options.method,
+      .timesteps =
+          spaced ? spaced_timesteps(schedule, steps, options.spacing) : chosen_timesteps(schedule, options.timesteps),
+      .spacing = spaced ? std::optional(options.spacing) : std::nullopt,
+      .options = {.eta = options.eta.value_or(ddpm ? 1 : 0),
+                  .clip = options.clip.value_or(training.clip && traits.makes_pixels ? Clip::kRederive : Clip::kNone),
+                  .variance = options.variance.value_or(ddpm && traits.learns_variance ? Variance::kLearned
+                                                                                       : Variance::kPosterior)},
+      .plan = {}};
+  solver.plan = ddim_plan(schedule, solver.timesteps, solver.options);
+  return solver;
+}
+
+}  // namespace ddim

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <filesystem>
+
+namespace ddim {
+
+/// The cores in the process's affinity mask, held to its container's quota.
+int usable_cores();
+
+/// Cores' worth of time that the control group `group` and its parents allow. Infinite if they set no quota.
+double core_quota(const std::filesystem::path& mount, const std::filesystem::path& group);
+
+}  // namespace ddim

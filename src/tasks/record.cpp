@@ -1,0 +1,80 @@
+#include "tasks/record.h"
+
+#include "io/file.h"
+#include "models/training_json.h"
+
+namespace ddim {
+namespace {
+
+constexpr int kFormat = 1;
+
+// A file is named without its folder, which may be private.
+Json describe_file(const std::filesystem::path& path) {
+  return {{"name", path.filename().string()}, {"hash", hash_files({&path, 1})}};
+}
+
+// Long lists would outweigh a small picture.
+Json brief_training(const Training& training) {
+  Json json = to_json(training);
+  if (json.contains("betas")) json["betas"] = hash_text(dump_json(json["betas"]));
+  if (training.classes > 0) json["classes"] = training.classes;
+  json.erase("format");
+  return json;
+}
+
+}  // namespace
+
+Json make_record(const JobOptions& options, const Job& job) {
+  const Sampler& sampler = job.sampler;
+  Json settings{{"model", {{"name", sampler.model_name()}, {"hash", sampler.model_hash()}}},
+                {"training", brief_training(sampler.training())},
+                {"seed", job.images.seed}};
+  if (!job.images.classes.empty()) {
+    const bool all = options.images.classes.empty() || options.images.classes[0] == "all";
+    settings["class"] = all ? Json("all") : Json(job.images.classes);
+    settings["guidance"] = job.images.guidance;
+  }
+  if (!options.images.noise.empty()) settings["noise"] = describe_file(options.images.noise);
+  if (!options.decoder.empty()) settings["decoder"] = describe_file(options.decoder);
+  for (const auto& path : options.images.conditions) settings["conditions"].push_back(describe_file(path));
+  return {{"format", kFormat},
+          {"settings", settings},
+          {"first", job.images.first},
+          {"count", job.images.count},
+          {"made_by",
+           {{"version", DDIM_VERSION},
+            {"engine", sampler.engine().kind},
+            {"instruction_set", sampler.engine().instruction_set}}}};
+}
+
+Json solver_settings(const Solver& solver) {
+  Json settings{{"sampler", solver.method},
+                {"steps", solver.timesteps.size()},
+                {"eta", solver.options.eta},
+                {"clip", solver.options.clip},
+                {"variance", solver.options.variance}};
+  if (solver.spacing) {
+    settings["spacing"] = *solver.spacing;
+  } else {
+    settings["timesteps"] = solver.timesteps;
+  }
+  return settings;
+}
+
+void require_same_settings(const Json& found, const Json& wanted, const std::filesystem::path& file) {
+  within(file.string(), [&] { check_format(found, kFormat); });
+  const Json before = found.value("settings", Json::object()).flatten();
+  const Json after = wanted.at("settings").flatten();
+  for (const Json* side : {&after, &before}) {
+    for (const auto& item : side->items()) {
+      const std::string& key = item.key();
+      // A renamed file is still the same file.
+      if (key.empty() || key.ends_with("/name") || before.value(key, Json()) == after.value(key, Json())) continue;
+      throw Error("{} was made with {} {}, not {}; choose another --out or add --overwrite", file.string(),
+                  key.substr(1), dump_json(before.value(key, Json("unset"))),
+                  dump_json(after.value(key, Json("unset"))));
+    }
+  }
+}
+
+}  // namespace ddim

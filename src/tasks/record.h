@@ -1,0 +1,17 @@
+#pragma once
+
+#include "io/json.h"
+#include "tasks/job.h"
+
+namespace ddim {
+
+/// What is kept with an output: "settings" decide its images, and "made_by" only their rounding.
+Json make_record(const JobOptions& options, const Job& job);
+
+/// The "settings" that describe a solver.
+Json solver_settings(const Solver& solver);
+
+/// Refuses the file whose record is `found`, naming the first setting that differs.
+void require_same_settings(const Json& found, const Json& wanted, const std::filesystem::path& file);
+
+}  // namespace ddim

@@ -1,0 +1,71 @@
+#include <regex>
+
+#include "io/file.h"
+#include "io/picture.h"
+#include "io/png.h"
+#include "tasks/record.h"
+#include "tasks/sinks/sink.h"
+
+namespace ddim {
+namespace fs = std::filesystem;
+namespace {
+
+class Folder final : public Sink {
+ public:
+  Folder(const OutputOptions& output, const Contents& contents)
+      : folder_(output.path), contents_(contents), present_(contents.images.count) {
+    if (!output.overwrite && fs::exists(folder_)) survey();
+  }
+
+  std::vector<int64_t> missing() const override {
+    std::vector<int64_t> indices = contents_.images.indices();
+    std::erase_if(indices, [&](int64_t index) { return present_[index - contents_.images.first]; });
+    return indices;
+  }
+
+  void write(std::span<const int64_t> indices, const at::Tensor& samples) override {
+    const at::Tensor pixels = to_pixels(samples, contents_.range);
+    Json record = contents_.record;
+    record["count"] = 1;
+    for (int64_t i = 0; i < std::ssize(indices); ++i) {
+      record["first"] = indices[i];
+      write_file(path_of(indices[i]), encode_png(pixels[i], dump_json(record)));
+    }
+  }
+
+  std::vector<fs::path> finish() override { return {folder_}; }
+
+ private:
+  fs::path path_of(int64_t index) const { return folder_ / fmt::format("{}-{:06}.png", contents_.images.seed, index); }
+
+  // Every image of this seed counts, asked for or not: a folder of mixed settings would spoil an experiment.
+  void survey() {
+    const std::regex own_name(fmt::format(R"({}-(\d{{6}}|[1-9]\d{{6,9}})\.png)", contents_.images.seed));
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
+      const std::string name = entry.path().filename();
+      std::smatch match;
+      if (!std::regex_match(name, match, own_name)) continue;
+      const int64_t place = std::stoll(match.str(1)) - contents_.images.first;
+      const bool wanted = place >= 0 && place < contents_.images.count;
+      const std::optional<std::string> record = read_png_record(entry.path());
+      if (record) {
+        require_same_settings(parse_json(*record, entry.path().string()), contents_.record, entry.path());
+      } else if (wanted) {
+        check_picture_path({.path = entry.path()});
+      }
+      if (wanted) present_[place] = true;
+    }
+  }
+
+  fs::path folder_;
+  Contents contents_;
+  std::vector<bool> present_;
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> open_folder(const OutputOptions& output, const Contents& contents) {
+  return std::make_unique<Folder>(output, contents);
+}
+
+}  // namespace ddim

@@ -1,0 +1,54 @@
+#include <ATen/ops/empty.h>
+
+#include <cmath>
+
+#include "io/file.h"
+#include "io/picture.h"
+#include "io/png.h"
+#include "tasks/sinks/sink.h"
+
+namespace ddim {
+namespace {
+
+class Grid final : public Sink {
+ public:
+  Grid(std::filesystem::path path, const Contents& contents) : path_(std::move(path)), contents_(contents) {
+    const Shape& shape = contents.sample_shape;
+    check_grid_size(contents.images.count, shape);
+    pixels_ = at::empty({contents.images.count, shape[1], shape[2], shape[0]}, at::kByte);
+  }
+
+  std::vector<int64_t> missing() const override { return contents_.images.indices(); }
+
+  void write(std::span<const int64_t> indices, const at::Tensor& samples) override {
+    pixels_.narrow(0, indices[0] - contents_.images.first, samples.size(0)).copy_(to_pixels(samples, contents_.range));
+  }
+
+  std::vector<std::filesystem::path> finish() override {
+    write_file(path_, encode_png(make_grid(pixels_, columns()), dump_json(contents_.record)));
+    return {path_};
+  }
+
+ private:
+  // A column per class where there are a few, and otherwise a square.
+  int64_t columns() const {
+    constexpr int64_t kMaxClassColumns = 20;
+    const int64_t count = contents_.images.count;
+    const int64_t classes = std::ssize(contents_.images.classes);
+    const auto side = static_cast<int64_t>(std::ceil(std::sqrt(count)));
+    return classes > 1 && classes <= kMaxClassColumns ? std::min(count, (side + classes - 1) / classes * classes)
+                                                      : side;
+  }
+
+  std::filesystem::path path_;
+  Contents contents_;
+  at::Tensor pixels_;
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> open_grid(const OutputOptions& output, const Contents& contents) {
+  return std::make_unique<Grid>(output.path, contents);
+}
+
+}  // namespace ddim

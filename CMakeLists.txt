@@ -28,18 +28,30 @@ endif()
 
 # Without contraction the compiler cannot round a loop's body and its tail differently.
 add_compile_options(-Wall -Wextra -ffp-contract=off)
-# The speed is in the kernels, which ask for more. The rest only has to compile quickly.
+
+# Kernels and layers take pointers and sizes, and need nothing of LibTorch.
+file(GLOB kernel_sources CONFIGURE_DEPENDS src/cpu/kernels/*.cpp src/cpu/layers/*.cpp src/graph/layout.cpp)
+add_library(ddim_kernels OBJECT ${kernel_sources})
+target_include_directories(ddim_kernels PUBLIC src)
+target_link_libraries(ddim_kernels PUBLIC hwy::hwy)
+target_compile_options(ddim_kernels PRIVATE -fno-math-errno)
+# These add nothing that the kernels use, or have vectors of no fixed size.
+target_compile_definitions(ddim_kernels PUBLIC
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE|HWY_NEON_BF16|HWY_RVV)")
+
+# The rest spends its time in the kernels or in LibTorch, and only has to compile quickly.
 add_compile_options($<$<CONFIG:Release>:-O1>)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER library_sources EXCLUDE REGEX "/src/(cli|cpu/kernels)/[^/]*$")
+list(FILTER library_sources EXCLUDE REGEX "/src/cli/[^/]*$")
+list(REMOVE_ITEM library_sources ${kernel_sources})
 add_library(ddim_library STATIC ${library_sources})
 set_target_properties(ddim_library PROPERTIES OUTPUT_NAME ddim)
 target_include_directories(ddim_library PUBLIC include src)
 target_include_directories(ddim_library SYSTEM PRIVATE ${STB_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_compile_definitions(ddim_library PUBLIC DDIM_VERSION="${PROJECT_VERSION}"
                                                DDIM_MODELS="${PROJECT_SOURCE_DIR}/models")
-target_link_libraries(ddim_library PUBLIC torch fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+target_link_libraries(ddim_library PUBLIC ddim_kernels torch fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
 target_precompile_headers(ddim_library PRIVATE <ATen/core/Tensor.h> <ATen/core/dispatch/Dispatcher.h> <fmt/format.h>
                           <fmt/ranges.h> <nlohmann/json.hpp> <filesystem>)
 

@@ -86,8 +86,10 @@ void add_image_flags(CLI::App& command, ImageOptions& options) {
 void add_engine_flags(CLI::App& command, EngineOptions& options) {
   const Flags flags(command, "Engine");
   flags.choice<EngineKind>("--engine", options.kind, "What runs the network [tuned]");
+  flags.choice<Precision>("--precision", options.precision, "Of its products [float32]");
   flags.number<int>("--threads", options.threads, "Threads [every usable core]", 1, kMaxThreads);
   flags.number<int64_t>("--batch", options.batch, "The most images in one call [chosen]", 1, kMaxCount);
+  flags.toggle("--avx2", options.avx2_at_most, "Use no instructions newer than AVX2");
 }
 
 void add_step_flags(CLI::App& command, SolverOptions& options) {

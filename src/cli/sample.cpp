@@ -5,6 +5,22 @@
 
 namespace ddim::cli {
 
+namespace {
+
+void print_profile(const Json& layers) {
+  double total = 0;
+  for (const Json& layer : layers) total += layer["seconds"].get<double>();
+  fmt::print("{:>9} {:>6} {:>8} {:>6}  layer (one core's time for an image and call)\n", "ms", "share", "GFLOP/s", "count");
+  for (const Json& layer : layers) {
+    const auto seconds = layer["seconds"].get<double>();
+    fmt::print("{:9.3f} {:5.1f}% {:8.1f} {:6}  {}\n", 1e3 * seconds, 100 * seconds / total, 1e-9 * layer["flops"].get<double>() / seconds,
+               layer["count"].get<int>(), layer["name"].get<std::string>());
+  }
+  fmt::print("{:9.3f}  in all\n", 1e3 * total);
+}
+
+}  // namespace
+
 void add_sample(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("sample", "Make images");
   command.footer("Example: ddim sample --steps 50 --eta 0 --count 64 --out digits.png");
@@ -19,8 +35,11 @@ void add_sample(CLI::App& app) {
   add_model_flags(command, options->job);
   add_engine_flags(command, options->job.engine);
 
+  Flags(command, "Engine").toggle("--profile", options->job.engine.profile, "Print the time spent in each kind of layer");
+
   command.callback([=] {
     const Json summary = sample(*options, make_reporter(*console));
+    if (options->job.engine.profile && !console->json) print_profile(summary["profile"]);
     if (console->json) {
       fmt::print("{}\n", dump_json(summary));
     } else if (!console->quiet) {

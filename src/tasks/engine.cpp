@@ -2,17 +2,38 @@
 
 #include <ATen/Parallel.h>
 
+#include "cpu/kernels/target.h"
 #include "ddim/error.h"
 #include "tasks/libtorch_engine.h"
 #include "tasks/machine.h"
+#include "tasks/tuned_engine.h"
 
 namespace ddim {
 
-Engine make_engine(Module module, const Example& example, const EngineOptions& options, const Notify& notify) {
-  const int threads = options.threads > 0 ? options.threads : usable_cores();
-  at::set_num_threads(threads);
-  Engine engine = libtorch_engine(module, example, threads, notify);
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the weights are freed here once they are packed.
+Engine make_engine(Module module, const Example& example, EngineOptions options, const Notify& notify) {
+  if (options.kind == EngineKind::kLibTorch && (options.precision != Precision::kFloat32 || options.profile)) {
+    throw UsageError("--precision fast and --profile belong to the tuned engine; drop them or --engine libtorch");
+  }
+  if (options.threads == 0) options.threads = usable_cores();
+  if (options.avx2_at_most) cpu::limit_to_avx2();
+  std::string obstacle;
+  if (options.kind == EngineKind::kTuned) {
+    try {
+      at::set_num_threads(options.threads);
+      return tuned_engine(module, example, options);
+    } catch (const std::exception& error) {
+      obstacle = cause_of(error);
+    }
+  }
+  at::set_num_threads(options.threads);
+  // If the fault is the model's, this reports it.
+  Engine engine = libtorch_engine(module, example, options.threads);
   if (options.batch > 0) engine.batch = options.batch;
+  if (!obstacle.empty()) {
+    if (engine.frozen_batch > 1) obstacle = fmt::format("its trace takes exactly {} images a call", engine.frozen_batch);
+    notify(fmt::format("the model runs in LibTorch, in float32 and more slowly, because {}", obstacle));
+  }
   return engine;
 }
 

@@ -13,7 +13,8 @@ namespace {
 constexpr int64_t kMaxFrozenBatch = 1024;
 constexpr int64_t kValuesPerCall = 1 << 16;
 
-// Calls the network with exactly `batch` images, repeating some to fill the last call.
+// Calls the network with exactly `batch` images, repeating some to fill the last call. It gets copies, since it may
+// write to its inputs.
 Network in_batches_of(int64_t batch, Network network) {
   return [batch, network = std::move(network)](const std::vector<at::Tensor>& inputs) {
     const int64_t count = inputs[0].size(0);
@@ -72,17 +73,16 @@ bool keeps_images_apart(const Module& module, const Example& example, const at::
 
 }  // namespace
 
-Engine libtorch_engine(const Module& module, const Example& example, int threads, const Notify& notify) {
+Engine libtorch_engine(const Module& module, const Example& example, int threads) {
   const auto [smallest, answer] = smallest_batch(module, example);
   Engine engine{
       .threads = threads, .answer_shape = answer.sizes().slice(1).vec(), .instruction_set = at::get_cpu_capability()};
   Network network = module.optimize();
   if (smallest == 1 && keeps_images_apart(module, example, answer)) {
     engine.batch = std::clamp<int64_t>(kValuesPerCall / example.inputs[0].numel(), 1, 32);
-    network = [network](const std::vector<at::Tensor>& inputs) { return network(inputs).to(at::kFloat); };
+    network = [network](const std::vector<at::Tensor>& inputs) { return in_batches_of(inputs[0].size(0), network)(inputs); };
   } else {
-    if (smallest > 1) notify(fmt::format("the model takes exactly {} images a call", smallest));
-    engine.batch = smallest;
+    engine.batch = engine.frozen_batch = smallest;
     network = in_batches_of(smallest, network);
   }
   engine.open = [network](int) { return network; };

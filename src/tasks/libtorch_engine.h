@@ -5,6 +5,6 @@
 namespace ddim {
 
 /// Runs the module with LibTorch's own operators, in the batch size that a trace froze into it if there is one.
-Engine libtorch_engine(const Module& module, const Example& example, int threads, const Notify& notify);
+Engine libtorch_engine(const Module& module, const Example& example, int threads);
 
 }  // namespace ddim

@@ -1,6 +1,7 @@
 #include "tasks/machine.h"
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -25,6 +26,12 @@ double core_quota(const fs::path& mount, const fs::path& group) {
     if (quota > 0 && period > 0) cores = std::min(cores, quota / period);
     if (level.empty()) return cores;
   }
+}
+
+int64_t usable_memory() {
+  const int64_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  int64_t limit = 0;
+  return std::ifstream("/sys/fs/cgroup/memory.max") >> limit ? std::min(installed, limit) : installed;
 }
 
 int usable_cores() {

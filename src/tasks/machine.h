@@ -7,6 +7,9 @@ namespace ddim {
 /// The cores in the process's affinity mask, held to its container's quota.
 int usable_cores();
 
+/// Bytes of memory, held to the container's limit.
+int64_t usable_memory();
+
 /// Cores' worth of time that the control group `group` and its parents allow. Infinite if they set no quota.
 double core_quota(const std::filesystem::path& mount, const std::filesystem::path& group);
 

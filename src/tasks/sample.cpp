@@ -1,5 +1,6 @@
 #include "tasks/sample.h"
 
+#include "tasks/layer_table.h"
 #include "tasks/record.h"
 #include "tasks/stopwatch.h"
 
@@ -37,6 +38,7 @@ Json sample(const SampleOptions& options, const Reporter& reporter) {
                   {"load_seconds", load_seconds},
                   {"seconds", seconds},
                   {"files", sink->finish()}});
+  if (options.job.engine.profile) summary["profile"] = layer_table(sampler.engine());
   return summary;
 }
 

@@ -1,0 +1,122 @@
+"""Time ddim beside PyTorch, TorchScript, torch.compile, ONNX Runtime and OpenVINO, interleaved in one run."""
+
+import argparse
+import json
+import os
+import statistics
+import sys
+import tempfile
+import time
+import warnings
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from benchmarking.models import MODELS
+from benchmarking.peers import CORES, PEERS
+from benchmarking.runners import DDIM, Ddim, Peer, Result, run_measured
+
+PRECISIONS = ("float32", "fast")
+SETTLE_SECONDS = 0.3
+AVX2_ONLY = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
+DIFFUSERS_SCRIPT = """
+import sys, torch
+from diffusers import DDIMPipeline
+from diffusers.utils import make_image_grid
+pipeline = DDIMPipeline.from_pretrained(sys.argv[1])
+generators = [torch.Generator().manual_seed(i * 2654435761 % 2**32) for i in range(16)]
+pipeline.set_progress_bar_config(disable=True)
+make_image_grid(pipeline(16, generators, num_inference_steps=50, eta=0).images, 4, 4).save(sys.argv[2])
+"""
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="benchmark", description=__doc__)
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--counts", nargs="+", type=int, help="only the cases with so many images")
+    parser.add_argument("--peers", nargs="+", default=[""], help="only the peers whose names contain one of these")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--avx2", action="store_true", help="hold every engine but ONNX Runtime to AVX2")
+    parser.add_argument("--json", type=Path, help="also write every measurement here")
+    return parser.parse_args()
+
+
+def prepare_case(name: str, count: int, folder: Path) -> None:
+    module, (x, t) = MODELS[name].module(), MODELS[name].inputs(count)
+    for file, tensor in {"x": x, "t": t, "expected": module(x, t)}.items():
+        np.save(folder / f"{file}.npy", tensor.numpy())
+    if not (folder / "model.onnx").exists():
+        torch.backends.mha.set_fastpath_enabled(False)  # ONNX has no such operator.
+        names = {"input_names": ["x", "t"], "dynamic_axes": {"x": {0: "n"}, "t": {0: "n"}}}
+        torch.onnx.export(module, MODELS[name].inputs(2), folder / "model.onnx", dynamo=False, **names)  # type: ignore[arg-type]
+        torch.backends.mha.set_fastpath_enabled(True)
+
+
+def run_case(name: str, count: int, model: Path, folder: Path, arguments: argparse.Namespace) -> list[Result]:
+    prepare_case(name, count, folder)
+    steps = MODELS[name].steps_by_count[count]
+    wanted = [peer for peer in PEERS if any(word.lower() in peer.lower() for word in arguments.peers)]
+    peers = [peer for peer in (Peer(peer, name, folder, steps) for peer in wanted) if peer.available]
+    flags = ["--avx2"] if arguments.avx2 else []
+    runners: list[Peer | Ddim] = [*peers, *(Ddim(model, folder, steps, precision, flags) for precision in PRECISIONS)]
+    for _ in range(arguments.rounds):
+        for runner in runners:
+            time.sleep(SETTLE_SECONDS)  # Until the last engine's threads stop spinning.
+            runner.measure()
+    for peer in peers:
+        peer.close()
+    return [runner.result for runner in runners]
+
+
+def speedups(results: list[Result]) -> tuple[float, float]:
+    """float32 against the fastest float32 peer, and fast against the fastest of any precision."""
+    *peers, float32, fast = results
+    exact = min(peer.median for peer in peers if "bfloat16" not in peer.engine)
+    return exact / float32.median, min(peer.median for peer in peers) / fast.median
+
+
+def print_case(name: str, count: int, results: list[Result]) -> None:
+    print(f"\n{name} x{count}, {MODELS[name].steps_by_count[count]} calls a run")
+    print(f"{'engine':30}{'ms/image/call':>14}{'whole run, s':>14}{'peak GB':>9}{'error':>9}")
+    for r in results:
+        print(f"{r.engine:30}{1e3 * r.median / count:14.3f}{r.whole_seconds:14.2f}{r.peak_bytes / 1e9:9.2f}{r.error:9.1e}")
+    print("speed-up over the fastest peer: float32 {:.2f}, fast {:.2f}".format(*speedups(results)), flush=True)
+
+
+def time_whole_command(folder: Path, rounds: int) -> None:
+    commands: list[list[str | Path]] = [
+        [DDIM, "sample", "--steps", "50", "--eta", "0", "--quiet", "--out", folder / "ddim.png"],
+        [sys.executable, "-c", DIFFUSERS_SCRIPT, folder / "pipeline", folder / "diffusers.png"],
+    ]
+    seconds = [[run_measured(command)[1] for command in commands] for _ in range(rounds)]
+    ours, theirs = map(statistics.median, zip(*seconds, strict=True))
+    print(f"\n16 digits in 50 steps, whole command: ddim {ours:.2f} s, diffusers {theirs:.2f} s, {theirs / ours:.1f} times")
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    warnings.simplefilter("ignore")
+    os.environ.update({"TQDM_DISABLE": "1", "HF_HUB_OFFLINE": "1"} | (AVX2_ONLY if arguments.avx2 else {}))
+    processor = dict(map(str.strip, line.partition(":")[::2]) for line in Path("/proc/cpuinfo").read_text().splitlines())  # type: ignore[misc]
+    print(f"{processor.get('model name')}, family {processor.get('cpu family')} model {processor.get('model')}, {CORES} cores")
+    cases: dict[str, list[Result]] = {}
+    for name in arguments.models:
+        with tempfile.TemporaryDirectory() as temporary:
+            folder = Path(temporary)
+            model = MODELS[name].save(folder)
+            for count in MODELS[name].steps_by_count:
+                if count in (arguments.counts or [count]):
+                    cases[f"{name} x{count}"] = run_case(name, count, model, folder, arguments)
+                    print_case(name, count, cases[f"{name} x{count}"])
+            if name == "mnist":
+                time_whole_command(folder, arguments.rounds)
+    means = map(statistics.geometric_mean, zip(*map(speedups, cases.values()), strict=True))
+    print("\ngeometric mean of the speed-ups: float32 {:.2f}, fast {:.2f}".format(*means))
+    if arguments.json:
+        arguments.json.write_text(json.dumps({case: [asdict(r) for r in results] for case, results in cases.items()}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+
+#include "graph/parameters.h"
+
+namespace ddim::cpu {
+
+/// `rows` runs of `length` floats, such as the channels of some pixels.
+struct Block {
+  int64_t rows;
+  int64_t length;
+};
+
+template <class Float>
+struct Strided {
+  Float* data;
+  /// From one row to the next.
+  int64_t stride;
+};
+using From = Strided<const float>;
+using To = Strided<float>;
+
+/// activation(x * scale + shift), with a scale and a shift for each place in a row, or neither.
+void scale_and_activate(Block block, From from, const float* scale, const float* shift, graph::Activation activation, To to);
+
+/// x + bias + residual. The residual may be null.
+void add_bias(Block block, From from, const float* bias, From residual, To to);
+
+/// An operand may repeat one value along each row.
+struct Operand {
+  From from;
+  bool repeats;
+};
+void combine(Block block, graph::Operation operation, Operand left, Operand right, To to);
+
+}  // namespace ddim::cpu

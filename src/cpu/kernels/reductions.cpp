@@ -1,0 +1,146 @@
+#include "cpu/kernels/reductions.h"
+
+#include <algorithm>
+#include <cmath>
+
+// clang-format off
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/kernels/reductions.cpp"
+#include <hwy/foreach_target.h>
+#include "cpu/kernels/activations-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace ddim::cpu::HWY_NAMESPACE {
+
+namespace {
+
+// 2^(gain * x - peak)
+HWY_INLINE Vector below_peak(Vector x, Vector gain, Vector peak) {
+  const Vector power = hn::Sub(hn::Mul(x, gain), peak);
+  return keeping_nan(exp2_plus(power, hn::Zero(kFloats)), power);
+}
+
+template <int kRows>
+HWY_INLINE void accumulate_moments(const float* pivots, const float* rows, int64_t stride, int64_t length, float* sums, float* squares) {
+  for_each_vector(length, [&](int64_t i, auto access) {
+    const Vector pivot = access.load(pivots + i);
+    Vector sum = hn::Zero(kFloats);
+    Vector square = sum;
+    unrolled<kRows>([&](auto row) {
+      const Vector distance = hn::Sub(access.load(rows + row * stride + i), pivot);
+      sum = hn::Add(sum, distance);
+      square = hn::MulAdd(distance, distance, square);
+    });
+    access.store(hn::Add(sum, access.load(sums + i)), sums + i);
+    access.store(hn::Add(square, access.load(squares + i)), squares + i);
+  });
+}
+
+}  // namespace
+
+// Distances are taken from a row of the block, so that a large mean does not swallow a small variance.
+HWY_FLATTEN void run_column_moments(Block block, From from, float* means, float* squares) {
+  constexpr int kRowsAtOnce = 8;
+  const float* pivots = from.data + block.rows / 2 * from.stride;
+  std::fill_n(means, block.length, 0);
+  std::fill_n(squares, block.length, 0);
+  int64_t row = 0;
+  for (; row + kRowsAtOnce <= block.rows; row += kRowsAtOnce) {
+    accumulate_moments<kRowsAtOnce>(pivots, from.data + row * from.stride, from.stride, block.length, means, squares);
+  }
+  for (; row < block.rows; ++row) accumulate_moments<1>(pivots, from.data + row * from.stride, 0, block.length, means, squares);
+  for_each_vector(block.length, [&](int64_t i, auto access) {
+    const Vector sum = access.load(means + i);
+    const Vector offset = hn::Div(sum, splat(static_cast<float>(block.rows)));
+    access.store(hn::Add(access.load(pivots + i), offset), means + i);
+    access.store(hn::NegMulAdd(sum, offset, access.load(squares + i)), squares + i);
+  });
+}
+
+HWY_FLATTEN void run_normalise_rows(Block block, From from, const graph::Norm& norm, To to) {
+  const Vector share = splat(1 / static_cast<float>(block.length));
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const float* x = from.data + row * from.stride;
+    Vector mean = hn::Zero(kFloats);
+    if (norm.centred) {
+      for_each_vector(block.length, [&](int64_t i, auto access) { mean = hn::Add(mean, access.load(x + i)); });
+      mean = hn::Mul(hn::SumOfLanes(kFloats, mean), share);
+    }
+    Vector squares = hn::Zero(kFloats);
+    for_each_vector(block.length, [&](int64_t i, auto access) {
+      const Vector distance = access.keep(hn::Sub(access.load(x + i), mean));
+      squares = hn::MulAdd(distance, distance, squares);
+    });
+    const Vector spread = hn::Sqrt(hn::MulAdd(hn::SumOfLanes(kFloats, squares), share, splat(norm.eps)));
+    const Vector gain = hn::Div(splat(1), hn::IfThenElse(hn::Lt(spread, splat(norm.floor)), splat(norm.floor), spread));
+    for_each_vector(block.length, [&](int64_t i, auto access) {
+      access.store(hn::Mul(hn::Sub(access.load(x + i), mean), gain), to.data + row * to.stride + i);
+    });
+  }
+}
+
+HWY_FLATTEN void run_exponentiate_rows(Block block, From from, float scale, To to, float* sums) {
+  const Vector gain = splat(scale * kLog2E);
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const float* x = from.data + row * from.stride;
+    const Vector first = splat(x[0]);
+    Vector peak = hn::Mul(first, gain);
+    for_each_vector(block.length, [&](int64_t i, auto access) { peak = hn::Max(peak, hn::Mul(access.load_or(first, x + i), gain)); });
+    sums[row] = hn::ReduceMax(kFloats, peak);
+  }
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const Vector peak = splat(sums[row]);
+    Vector sum = hn::Zero(kFloats);
+    for_each_vector(block.length, [&](int64_t i, auto access) {
+      const Vector weight = access.keep(below_peak(access.load(from.data + row * from.stride + i), gain, peak));
+      sum = hn::Add(sum, weight);
+      access.store(weight, to.data + row * to.stride + i);
+    });
+    sums[row] = hn::ReduceSum(kFloats, sum);
+  }
+}
+
+HWY_FLATTEN void run_softmax_columns(Block block, From from, To to) {
+  const Vector gain = splat(kLog2E);
+  for_each_vector(block.length, [&](int64_t i, auto access) {
+    Vector peak = access.load(from.data + i);
+    for (int64_t row = 1; row < block.rows; ++row) peak = hn::Max(peak, access.load(from.data + row * from.stride + i));
+    peak = hn::Mul(peak, gain);
+    Vector sum = hn::Zero(kFloats);
+    for (int64_t row = 0; row < block.rows; ++row) {
+      const Vector weight = below_peak(access.load(from.data + row * from.stride + i), gain, peak);
+      sum = hn::Add(sum, weight);
+      access.store(weight, to.data + row * to.stride + i);
+    }
+    const Vector share = hn::Div(splat(1), sum);
+    for (int64_t row = 0; row < block.rows; ++row) {
+      float* weights = to.data + row * to.stride + i;
+      access.store(hn::Mul(access.load(weights), share), weights);
+    }
+  });
+}
+
+}  // namespace ddim::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ddim::cpu {
+
+HWY_EXPORT(run_column_moments);
+HWY_EXPORT(run_normalise_rows);
+HWY_EXPORT(run_exponentiate_rows);
+HWY_EXPORT(run_softmax_columns);
+
+void column_moments(Block block, From from, float* means, float* squares) { HWY_DYNAMIC_DISPATCH(run_column_moments)(block, from, means, squares); }
+
+void normalise_rows(Block block, From from, const graph::Norm& norm, To to) { HWY_DYNAMIC_DISPATCH(run_normalise_rows)(block, from, norm, to); }
+
+void exponentiate_rows(Block block, From from, float scale, To to, float* sums) {
+  HWY_DYNAMIC_DISPATCH(run_exponentiate_rows)(block, from, scale, to, sums);
+}
+
+void softmax_columns(Block block, From from, To to) { HWY_DYNAMIC_DISPATCH(run_softmax_columns)(block, from, to); }
+
+}  // namespace ddim::cpu
+#endif

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "cpu/kernels/pointwise.h"
+
+namespace ddim::cpu {
+
+/// For each place in a row, the mean over the rows and the sum of squared distances from it.
+void column_moments(Block block, From from, float* means, float* squares);
+
+/// Normalises each row by itself.
+void normalise_rows(Block block, From from, const graph::Norm& norm, To to);
+
+/// Writes e^(scale * x), less a constant for each row, and each row's sum. Dividing by that gives the softmax.
+void exponentiate_rows(Block block, From from, float scale, To to, float* sums);
+
+/// The softmax down each column.
+void softmax_columns(Block block, From from, To to);
+
+}  // namespace ddim::cpu

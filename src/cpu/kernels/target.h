@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace ddim::cpu {
+
+/// What the kernels need to know of the instruction set that Highway chose for this processor.
+struct Target {
+  std::string name;
+  /// Floats in a vector.
+  int64_t lanes;
+  /// Columns in a panel of a packed matrix.
+  int64_t panel_width;
+  /// Whether int16 products are faster than float ones.
+  bool gains_from_int16;
+};
+
+Target current_target();
+
+/// Keeps the kernels to AVX2 or older, for the rest of the process.
+void limit_to_avx2();
+
+constexpr int64_t divide_up(int64_t value, int64_t unit) { return (value + unit - 1) / unit; }
+constexpr int64_t round_up(int64_t value, int64_t unit) { return divide_up(value, unit) * unit; }
+
+}  // namespace ddim::cpu

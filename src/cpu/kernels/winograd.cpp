@@ -1,0 +1,227 @@
+#include "cpu/kernels/winograd.h"
+
+#include <algorithm>
+
+// clang-format off
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/kernels/winograd.cpp"
+#include <hwy/foreach_target.h>
+#include "cpu/kernels/vectors-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace ddim::cpu::HWY_NAMESPACE {
+
+namespace {
+
+template <int kCount>
+using Line = std::array<Vector, kCount>;
+
+HWY_INLINE Vector plus(Vector base, float factor, Vector x) { return hn::MulAdd(splat(factor), x, base); }
+HWY_INLINE Vector minus(Vector base, float factor, Vector x) { return hn::NegMulAdd(splat(factor), x, base); }
+
+// The filter's polynomial at `point` and at its negative, each divided by `divisor`.
+HWY_INLINE Line<2> at_both_signs(const Line<3>& g, float point, float divisor) {
+  const Vector even = hn::Mul(plus(g[0], point * point, g[2]), splat(1 / divisor));
+  return {plus(even, point / divisor, g[1]), minus(even, point / divisor, g[1])};
+}
+
+// The points are 0, A, -A, B, -B and infinity. These two amplify rounding less than half as much as 1 and 2 do.
+struct Four {
+  static constexpr TileSides kSides = sides_of(Scheme::kFour);
+  static constexpr float kA = 0.625F;
+  static constexpr float kB = 1.5F;
+  static constexpr float kAA = kA * kA;
+  static constexpr float kBB = kB * kB;
+
+  static HWY_INLINE Line<6> input(const Line<6>& d) {
+    const Vector even_a = minus(d[4], kBB, d[2]);
+    const Vector odd_a = minus(d[3], kBB, d[1]);
+    const Vector even_b = minus(d[4], kAA, d[2]);
+    const Vector odd_b = minus(d[3], kAA, d[1]);
+    return {minus(even_a, kAA, minus(d[2], kBB, d[0])), plus(even_a, kA, odd_a), minus(even_a, kA, odd_a),
+            plus(even_b, kB, odd_b), minus(even_b, kB, odd_b), minus(minus(d[5], kBB, d[3]), kAA, odd_a)};
+  }
+  static HWY_INLINE Line<6> weights(const Line<3>& g) {
+    const Line<2> a = at_both_signs(g, kA, 2 * kAA * (kAA - kBB));
+    const Line<2> b = at_both_signs(g, kB, 2 * kBB * (kBB - kAA));
+    return {hn::Mul(g[0], splat(1 / (kAA * kBB))), a[0], a[1], b[0], b[1], g[2]};
+  }
+  static HWY_INLINE Line<4> output(const Line<6>& m) {
+    const Vector sum_a = hn::Add(m[1], m[2]);
+    const Vector gap_a = hn::Sub(m[1], m[2]);
+    const Vector sum_b = hn::Add(m[3], m[4]);
+    const Vector gap_b = hn::Sub(m[3], m[4]);
+    return {hn::Add(hn::Add(m[0], sum_a), sum_b), plus(hn::Mul(gap_a, splat(kA)), kB, gap_b),
+            plus(hn::Mul(sum_a, splat(kAA)), kBB, sum_b), plus(plus(m[5], kA * kAA, gap_a), kB * kBB, gap_b)};
+  }
+};
+
+// The points are 0, 1, -1 and infinity.
+struct Two {
+  static constexpr TileSides kSides = sides_of(Scheme::kTwo);
+
+  static HWY_INLINE Line<4> input(const Line<4>& d) {
+    return {hn::Sub(d[0], d[2]), hn::Add(d[1], d[2]), hn::Sub(d[2], d[1]), hn::Sub(d[3], d[1])};
+  }
+  static HWY_INLINE Line<4> weights(const Line<3>& g) {
+    const Line<2> one = at_both_signs(g, 1, 2);
+    return {g[0], one[0], one[1], g[2]};
+  }
+  static HWY_INLINE Line<2> output(const Line<4>& m) {
+    return {hn::Add(hn::Add(m[0], m[1]), m[2]), hn::Add(hn::Sub(m[1], m[2]), m[3])};
+  }
+};
+
+// As `Four` with the points 1 and 2, on the input a b b c c d, for which the product at -1 is zero.
+struct Upsampled {
+  static constexpr TileSides kSides = sides_of(Scheme::kUpsampled);
+
+  static HWY_INLINE Line<5> input(const Line<4>& d) {
+    const Vector rise = hn::Sub(d[2], d[1]);
+    return {plus(rise, 4, hn::Sub(d[0], d[1])), minus(d[2], 4, d[1]), rise, rise, minus(hn::Sub(d[3], d[2]), 4, rise)};
+  }
+  static HWY_INLINE Line<5> weights(const Line<3>& g) {
+    // These divisors include the factors 2, 3 and -1 that `input` leaves out.
+    return {hn::Mul(g[0], splat(0.25F)), at_both_signs(g, 1, -3)[0], at_both_signs(g, 2, 8)[0], at_both_signs(g, 2, -24)[1], g[2]};
+  }
+  static HWY_INLINE Line<4> output(const Line<5>& m) {
+    const Vector sum = hn::Add(m[2], m[3]);
+    const Vector gap = hn::Sub(m[2], m[3]);
+    return {hn::Add(hn::Add(m[0], m[1]), sum), plus(m[1], 2, gap), plus(m[1], 4, sum), plus(hn::Add(m[1], m[4]), 8, gap)};
+  }
+};
+
+// Applies a 1-D transform down the columns of a square and then along its rows.
+template <int kFrom, int kTo, Line<kTo> (*kTransform)(const Line<kFrom>&), class Read, class Write>
+HWY_INLINE void transform_square(const Read& read, const Write& write) {
+  std::array<Line<kFrom>, kTo> half_done;
+  unrolled<kFrom>([&](auto x) {
+    Line<kFrom> column;
+    unrolled<kFrom>([&](auto y) { column[y] = read(y, x); });
+    const Line<kTo> result = kTransform(column);
+    unrolled<kTo>([&](auto y) { half_done[y][x] = result[y]; });
+  });
+  unrolled<kTo>([&](auto y) {
+    const Line<kTo> result = kTransform(half_done[y]);
+    unrolled<kTo>([&](auto x) { write(y, x, result[x]); });
+  });
+}
+
+// Keeps the compiler from working out every address of a tile ahead of the loop, and then spilling them all.
+template <class Pointer>
+HWY_INLINE void advance(Pointer& pointer, int64_t stride) {
+  pointer += stride;
+  asm("" : "+r"(pointer));
+}
+
+template <class S>
+HWY_NOINLINE HWY_FLATTEN void input_tiles(const InputTiles& from, const Tiles& to) {
+  const std::array<const float*, 6> rows = from.rows;
+  const int64_t channels = from.channels;
+  const int64_t position_stride = to.position_stride;
+  for (int64_t tile = 0; tile < from.count; ++tile) {
+    for (int64_t c = 0; c < channels; c += kLanes) {
+      int64_t column = tile * S::kSides.step * channels + c;
+      float* position = to.data + tile * to.tile_stride + c;
+      transform_square<S::kSides.input, S::kSides.products, S::input>(
+          [&](auto y, auto x) {
+            if (y == 0 && x > 0) advance(column, channels);
+            return load(rows[y] + column);
+          },
+          [&](auto, auto, Vector value) {
+            store(value, position);
+            advance(position, position_stride);
+          });
+    }
+  }
+}
+
+template <class S, bool kWhole, bool kResidual>
+HWY_NOINLINE HWY_FLATTEN void output_tile(const float* products, int64_t position_stride, const OutputTiles& to, int64_t left) {
+  constexpr int kSide = S::kSides.products;
+  const int64_t channels = to.channels;
+  const int64_t row_stride = to.row_stride;
+  const int64_t height = to.height;
+  const int64_t width = to.width - left;
+  float* const pixels = to.pixels;
+  const float* const residual = to.residual;
+  for_each_vector(channels, [&](int64_t c, auto access) {
+    const Vector bias = access.load(to.bias + c);
+    const float* position = products + c;
+    int64_t place = left * channels + c;
+    transform_square<kSide, S::kSides.output, S::output>(
+        [&](auto y, auto x) {
+          if (y > 0) advance(position, kSide * position_stride);
+          if (y == 0 && x > 0) advance(position, (1 - (kSide - 1) * kSide) * position_stride);
+          return load(position);
+        },
+        [&](auto y, auto x, Vector value) {
+          if (x > 0) advance(place, channels);
+          if (x == 0 && y > 0) advance(place, row_stride - (S::kSides.output - 1) * channels);
+          if (!kWhole && (y >= height || x >= width)) return;
+          value = hn::Add(value, bias);
+          access.store(kResidual ? hn::Add(value, access.load(residual + place)) : value, pixels + place);
+        });
+  });
+}
+
+template <class S>
+void output_tiles(const Tiles& from, const OutputTiles& to) {
+  constexpr int kSide = S::kSides.output;
+  const float* products = from.data;
+  for (int64_t left = 0; left < to.width; left += kSide, products += from.tile_stride) {
+    const bool whole = to.height >= kSide && left + kSide <= to.width;
+    const auto kernel = to.residual != nullptr ? (whole ? output_tile<S, true, true> : output_tile<S, false, true>)
+                                               : (whole ? output_tile<S, true, false> : output_tile<S, false, false>);
+    kernel(products, from.position_stride, to, left);
+  }
+}
+
+template <class Use>
+HWY_INLINE void with_scheme(Scheme scheme, const Use& use) {
+  if (scheme == Scheme::kFour) use(Four{});
+  if (scheme == Scheme::kTwo) use(Two{});
+  if (scheme == Scheme::kUpsampled) use(Upsampled{});
+}
+
+}  // namespace
+
+void run_transform_input(Scheme scheme, const InputTiles& from, const Tiles& to) {
+  with_scheme(scheme, [&]<class S>(S) { input_tiles<S>(from, to); });
+}
+
+void run_transform_output(Scheme scheme, const Tiles& from, const OutputTiles& to) {
+  with_scheme(scheme, [&]<class S>(S) { output_tiles<S>(from, to); });
+}
+
+HWY_FLATTEN void run_transform_weights(Scheme scheme, const float* taps, int64_t count, float* positions, int64_t position_stride) {
+  with_scheme(scheme, [&]<class S>(S) {
+    for (int64_t i = 0; i < count; i += kLanes) {
+      transform_square<3, S::kSides.products, S::weights>(
+          [&](auto y, auto x) { return load(taps + (y * 3 + x) * count + i); },
+          [&](auto y, auto x, Vector value) { store(value, positions + (y * S::kSides.products + x) * position_stride + i); });
+    }
+  });
+}
+
+}  // namespace ddim::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ddim::cpu {
+
+HWY_EXPORT(run_transform_input);
+HWY_EXPORT(run_transform_output);
+HWY_EXPORT(run_transform_weights);
+
+void transform_input(Scheme scheme, const InputTiles& from, const Tiles& to) { HWY_DYNAMIC_DISPATCH(run_transform_input)(scheme, from, to); }
+
+void transform_output(Scheme scheme, const Tiles& from, const OutputTiles& to) { HWY_DYNAMIC_DISPATCH(run_transform_output)(scheme, from, to); }
+
+void transform_weights(Scheme scheme, const float* taps, int64_t count, float* positions, int64_t position_stride) {
+  HWY_DYNAMIC_DISPATCH(run_transform_weights)(scheme, taps, count, positions, position_stride);
+}
+
+}  // namespace ddim::cpu
+#endif

@@ -1,0 +1,154 @@
+#include <algorithm>
+#include <cstdlib>
+
+#include "cpu/layers/convolution_methods.h"
+#include "cpu/layers/row_ring.h"
+
+namespace ddim::cpu {
+namespace {
+
+int64_t knob(const char* name, int64_t fallback) { const char* v = std::getenv(name); return v ? std::atol(v) : fallback; }
+
+// Tiles are numbered through the rows and the images, and go through the three stages a block at a time.
+class Winograd {
+ public:
+  Winograd(const Convolution& convolution, Scheme scheme, Pool& pool)
+      : layer_(convolution),
+        scheme_(scheme),
+        sides_(sides_of(scheme)),
+        positions_(int64_t{sides_.products} * sides_.products),
+        tiles_down_(divide_up(convolution.result.height, sides_.output)),
+        tiles_across_(divide_up(convolution.result.width, sides_.output)),
+        matrix_(weight_matrix(convolution, 1, convolution.source.channels())),
+        input_stride_(round_up(matrix_.segment_length, current_target().lanes)),
+        weight_bytes_(positions_ * matrix_.floats() * static_cast<int64_t>(sizeof(float))),
+        block_(weight_bytes_ > kNearBytes ? knob("BIG", 48) : knob("SMALL", 18)) {
+    matrix_.data = pool.take(positions_ * matrix_.floats());
+  }
+
+  bool is_int16() const { return matrix_.int16; }
+  int64_t block_floats() const { return positions_ * (odd_lines(block_ * input_stride_) + odd_lines(block_ * matrix_.padded_columns)); }
+
+  void pack(const float* weights, Pages& scratch) const {
+    constexpr int64_t kTaps = 9;
+    const int64_t count = matrix_.segment_length * matrix_.panel_width;
+    float* const taps = scratch.reserve<float>(kTaps * count + positions_ * odd_lines(count));
+    float* const transformed = taps + kTaps * count;
+    for (int64_t panel = 0; panel < matrix_.panels(); ++panel) {
+      gather_panel(layer_, weights, panel, matrix_.panel_width, taps);
+      transform_weights(scheme_, taps, count, transformed, odd_lines(count));
+      for (int64_t position = 0; position < positions_; ++position) {
+        pack_panel(matrix_at(position), panel, transformed + position * odd_lines(count), matrix_.panel_width, 1);
+      }
+    }
+  }
+
+  void run(const Pass& pass) const {
+    const int64_t total = pass.images() * tiles_down_ * tiles_across_;
+    // With few tiles each, members would all fetch all the weights; they work on each block together instead.
+    const bool together = pass.team.size() > 1 && total < pass.team.size() * (weight_bytes_ > kNearBytes ? block_ : kFewTiles);
+    const Span tiles = together ? Span{0, total} : pass.share(total);
+    const auto own = [&](int64_t count) { return together ? pass.share(count) : Span{0, count}; };
+
+    float* const rounded = pass.scratch.work.reserve<float>(odd_lines(matrix_.scratch_floats(block_)) + block_floats());
+    float* const memory = together ? pass.shared : rounded + odd_lines(matrix_.scratch_floats(block_));
+    const int64_t blocks = divide_up(tiles.size(), block_);
+    const int64_t largest = divide_up(tiles.size(), std::max<int64_t>(blocks, 1));
+    const Tiles inputs{memory, input_stride_, odd_lines(largest * input_stride_)};
+    const Tiles products{memory + positions_ * inputs.position_stride, matrix_.padded_columns, odd_lines(largest * matrix_.padded_columns)};
+    pass.scratch.pointers.resize(largest);
+    for (int64_t tile = 0; tile < largest; ++tile) pass.scratch.pointers[tile] = inputs.data + tile * inputs.tile_stride;
+
+    RowRing ring(layer_.source, geometry(), pass);
+    for (int64_t i = 0; i < blocks; ++i) {
+      const Span block = tiles.part(i, blocks);
+      read(block.begin, own(block.size()), ring, inputs);
+      if (together) pass.team.barrier();
+      for_each_run(own(positions_ * matrix_.panels()), matrix_.panels(), [&](int64_t position, Span panels) {
+        multiply({{pass.scratch.pointers.data(), block.size(), position * inputs.position_stride}, matrix_at(position), panels.begin,
+                  panels.end, products.data + position * products.position_stride, products.tile_stride, rounded});
+      });
+      if (together) pass.team.barrier();
+      write(block.begin, own(block.size()), products, pass);
+    }
+  }
+
+ private:
+  // Weights up to this size stay in a cache from one block to the next.
+  const int64_t kNearBytes = knob("NEAR", 2 << 20);
+  const int64_t kFewTiles = knob("FEW", 6);
+
+  PackedMatrix matrix_at(int64_t position) const {
+    PackedMatrix matrix = matrix_;
+    matrix.data += position * matrix_.floats();
+    return matrix;
+  }
+
+  RowRing::Geometry geometry() const {
+    return {.pad_top = layer_.window[0].pad_before,
+            .pad_left = layer_.window[1].pad_before,
+            .height = (tiles_down_ - 1) * sides_.step + sides_.input,
+            .width = (tiles_across_ - 1) * sides_.step + sides_.input,
+            .slots = sides_.input,
+            .reads_exactly = false};
+  }
+
+  // Calls visit(image, row of tiles, run across it, its transformed tiles) over part of the block that starts at `first`.
+  template <class Visit>
+  void for_each_row(int64_t first, Span part, Tiles tiles, const Visit& visit) const {
+    tiles.data += part.begin * tiles.tile_stride;
+    for_each_run({first + part.begin, first + part.end}, tiles_across_, [&](int64_t line, Span run) {
+      visit(line / tiles_down_, line % tiles_down_, run, tiles);
+      tiles.data += run.size() * tiles.tile_stride;
+    });
+  }
+
+  void read(int64_t first, Span part, RowRing& ring, const Tiles& inputs) const {
+    for_each_row(first, part, inputs, [&](int64_t image, int64_t row, Span run, const Tiles& to) {
+      InputTiles from{.rows = {}, .channels = matrix_.segment_length, .count = run.size()};
+      for (int y = 0; y < sides_.input; ++y) from.rows[y] = ring.row(image, row * sides_.step + y) + run.begin * sides_.step * from.channels;
+      transform_input(scheme_, from, to);
+    });
+  }
+
+  void write(int64_t first, Span part, const Tiles& products, const Pass& pass) const {
+    const Map& result = layer_.result;
+    for_each_row(first, part, products, [&](int64_t image, int64_t row, Span run, const Tiles& from) {
+      const Frame& frame = pass.frames[image];
+      const int64_t top = row * sides_.output;
+      const int64_t left = run.begin * sides_.output;
+      const int64_t corner = top * result.width + left;
+      transform_output(scheme_, from,
+                       {.pixels = result.pixel(frame, corner),
+                        .residual = layer_.residual ? layer_.residual->pixel(frame, corner) : nullptr,
+                        .bias = layer_.bias.in(frame),
+                        .row_stride = result.width * result.channels,
+                        .channels = result.channels,
+                        .height = result.height - top,
+                        .width = std::min(run.end * sides_.output, result.width) - left});
+    });
+  }
+
+  Convolution layer_;
+  Scheme scheme_;
+  TileSides sides_;
+  int64_t positions_;
+  int64_t tiles_down_;
+  int64_t tiles_across_;
+  PackedMatrix matrix_;
+  int64_t input_stride_;
+  int64_t weight_bytes_;
+  int64_t block_;
+};
+
+}  // namespace
+
+ConvolutionLayer winograd_convolution(const Convolution& convolution, Scheme scheme, Pool& pool) {
+  const auto layer = std::make_shared<const Winograd>(convolution, scheme, pool);
+  return {.run = [layer](const Pass& pass) { layer->run(pass); },
+          .pack = [layer](const float* weights, Pages& scratch) { layer->pack(weights, scratch); },
+          .method = layer->is_int16() ? "Winograd, int16" : "Winograd",
+          .shared_floats = layer->block_floats()};
+}
+
+}  // namespace ddim::cpu

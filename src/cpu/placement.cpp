@@ -1,0 +1,109 @@
+#include "cpu/placement.h"
+
+#include <ATen/Parallel.h>
+#include <ATen/ops/from_blob.h>
+#include <fmt/ranges.h>
+
+#include "cpu/layers/elementwise.h"
+#include "graph/interpreter.h"
+
+namespace ddim::cpu {
+
+using graph::Layout;
+using graph::Value;
+
+namespace {
+
+int64_t bytes_of(const Shape& shape, at::ScalarType type) { return graph::element_count(shape) * static_cast<int64_t>(at::elementSize(type)); }
+
+}  // namespace
+
+at::Tensor Slot::in(const Frame& frame) const {
+  return at::from_blob(address.in<std::byte>(frame) + bytes_of({layout.offset}, type), layout.sizes, layout.strides, at::TensorOptions(type));
+}
+
+Layer aten_layer(const graph::Node& node, const std::vector<std::variant<at::Tensor, Slot>>& operands, const Slot& result) {
+  return [=](const Pass& pass) {
+    const c10::InferenceMode inference;
+    at::internal::lazy_init_num_threads();
+    const Span own = pass.share(pass.images());
+    for (const Frame& frame : pass.frames.subspan(own.begin, own.size())) {
+      std::vector<at::Tensor> inputs;
+      inputs.reserve(operands.size());
+      for (const auto& operand : operands) {
+        const Slot* slot = std::get_if<Slot>(&operand);
+        inputs.push_back(slot != nullptr ? slot->in(frame) : std::get<at::Tensor>(operand));
+      }
+      result.in(frame).copy_(graph::evaluate(node, inputs));
+    }
+  };
+}
+
+Place Placement::allocate(const Layout& layout, at::ScalarType type) {
+  const Arena::Lease lease = arena_.lease(bytes_of(layout.sizes, type));
+  return {{{.bytes = *lease}, layout, type}, lease};
+}
+
+Place Placement::constant(const at::Tensor& tensor) {
+  const Shape shape = tensor.sizes().vec();
+  float* memory = program_.weights.take(divide_up(bytes_of(shape, tensor.scalar_type()), sizeof(float)));
+  const Place place{{{.space = Address::Space::kFixed, .fixed = reinterpret_cast<std::byte*>(memory)},
+                     shape.size() == 4 ? Layout::channels_last(shape) : Layout::contiguous(shape),
+                     tensor.scalar_type()}};
+  place.in({}).copy_(tensor);
+  return place;
+}
+
+const Place& Placement::of(Value value) {
+  if (const auto known = places_.find(value); known != places_.end()) return known->second;
+  const graph::Node& node = graph_[value];
+  if (const auto* fixed = node.as<graph::Constant>()) return places_[value] = constant(fixed->tensor);
+  const Slot slot{{.space = Address::Space::kStep, .bytes = program_.step_bytes}, Layout::contiguous(node.shape), node.type};
+  program_.step_bytes += round_up(bytes_of(node.shape, node.type), kCacheLine);
+  program_.step_slots.push_back(slot);
+  step_values_.push_back(value);
+  return places_[value] = {slot};
+}
+
+void Placement::copy(const Slot& from, const Slot& to) {
+  const Shape& shape = to.layout.sizes;
+  if (graph::element_count(shape) == 0) return;
+  const bool tuned = from.type == at::kFloat && to.type == at::kFloat;
+  program_.stages.push_back({fmt::format("copy -> {}", fmt::join(shape, "x")), 0, tuned,
+                             tuned ? activation_layer(from.array(), {}, to.array())
+                                   : aten_layer({graph::Input{0}, {}, shape}, {from}, to)});
+}
+
+Place Placement::laid_out(const Place& place, const Layout& layout) {
+  if (Layout{place.layout.sizes, place.layout.strides}.same_places(layout)) return place;
+  Place moved = allocate(layout, place.type);
+  copy(place, moved);
+  return moved;
+}
+
+Place Placement::as_map(Value value) {
+  const Place& place = of(value);
+  const auto& [sizes, strides, offset] = place.layout;
+  const bool even = sizes.size() == 3 || sizes[2] == 1 || sizes[3] == 1 || strides[2] == sizes[3] * strides[3];
+  if (even && (sizes[1] == 1 || strides[1] == 1)) return place;
+  Place moved = laid_out(place, Layout::channels_last(sizes));
+  // Its other users are likely to want it this way too.
+  if (graph_[value].varies == graph::Varies::kByImage) set(value, moved);
+  return moved;
+}
+
+void Placement::finish() {
+  program_.image_bytes = odd_lines(arena_.bytes() / static_cast<int64_t>(sizeof(float))) * static_cast<int64_t>(sizeof(float));
+  graph::Graph& steps = program_.step_graph = graph_;
+  steps.outputs = step_values_;
+  steps.tidy();
+  for (Value value = 0; value < steps.size(); ++value) {
+    if (const auto* input = steps[value].as<graph::Input>()) program_.step_inputs.push_back(input->index);
+    // A weight may be a view that would keep a whole file in memory.
+    if (auto* fixed = std::get_if<graph::Constant>(&steps[value].op); fixed != nullptr && fixed->tensor.dim() > 0) {
+      fixed->tensor = fixed->tensor.clone();
+    }
+  }
+}
+
+}  // namespace ddim::cpu

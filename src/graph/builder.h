@@ -1,0 +1,46 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace ddim::graph {
+
+/// Adds float nodes to a graph, working out their shapes. What depends on constants alone is computed at once.
+class Builder {
+ public:
+  explicit Builder(Graph& graph) : graph_(graph) {}
+
+  Value add(Op op, std::vector<Value> inputs, Shape shape);
+  Value constant(const at::Tensor& tensor);
+  Value scalar(double number);
+
+  Value view(Value value, const Layout& layout);
+  Value reshape(Value value, const Shape& shape);
+  Value permute(Value value, const Shape& order);
+  /// Swaps the last two axes of a batch of matrices.
+  Value transpose(Value matrices);
+  Value narrow(Value value, int64_t axis, int64_t start, int64_t length);
+  Value broadcast(Value value, const Shape& shape);
+
+  Value arithmetic(Operation operation, Value left, Value right);
+  /// An absent operand counts as 0 in a sum and 1 in a product.
+  Value sum(Value left, Value right);
+  Value product(Value left, Value right);
+
+  Value normalise(Value map, const Norm& norm);
+  Value convolve(Value map, const at::Tensor& weight, Value bias, const Window& window);
+  Value matmul(Value left, Value right);
+  Value attention(Value query, Value key, Value value, float scale);
+
+  const Shape& shape(Value value) const { return graph_[value].shape; }
+  /// Undefined unless the value is a constant.
+  at::Tensor constant_of(Value value) const;
+  /// A constant that has one element.
+  std::optional<double> scalar_of(Value value) const;
+
+ private:
+  Graph& graph_;
+};
+
+bool is_map(const Shape& shape);
+
+}  // namespace ddim::graph

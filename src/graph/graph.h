@@ -1,0 +1,145 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+
+#include <deque>
+#include <span>
+#include <string>
+#include <variant>
+
+#include "graph/layout.h"
+#include "graph/parameters.h"
+
+// A network's work on one image, with every shape fixed. A "map" is 1 x C x H x W, or 1 x C x H.
+namespace ddim::graph {
+
+using Value = int;
+constexpr Value kAbsent = -1;
+
+struct Input {
+  int index;
+};
+
+struct Constant {
+  at::Tensor tensor;
+};
+
+/// Any ATen operator, without side effects: a tensor that it would write to is copied first.
+struct Call {
+  /// Where an input goes among the arguments. `element` is its place in a list, or -1.
+  struct Slot {
+    size_t argument;
+    int element;
+  };
+  c10::OperatorHandle op;
+  std::vector<c10::IValue> arguments;
+  std::vector<Slot> slots;
+  /// Which of the tensors that the operator returns.
+  size_t result = 0;
+
+  /// Without its namespace, or the mark of an in-place form.
+  std::string name() const;
+};
+
+/// Any reshape, permutation, slice or broadcast, as a layout over its input's row-major order.
+struct View {
+  Layout layout;
+};
+
+struct Concat {
+  int64_t axis;
+};
+
+/// Zeros around a map. Only the window's padding counts.
+struct Pad {
+  Window window;
+};
+
+/// Repeats each pixel of a map.
+struct Upsample {
+  std::array<int64_t, 2> factors;
+};
+
+/// Of two inputs, which broadcast.
+struct Arithmetic {
+  Operation operation;
+};
+
+struct Activate {
+  Activation activation;
+};
+
+/// The inputs of `Prepare` and `Convolve`. Those before the parts may be absent; the first three have a value a channel.
+enum Role : size_t { kScale, kShift, kBias, kResidual, kFirstPart };
+
+/// Joins maps along their channels, normalises, scales, shifts and activates.
+struct Prepare {
+  Norm norm{};
+  Activation activation{};
+};
+
+/// Prepares its input, convolves, and adds the bias and the residual.
+struct Convolve {
+  Prepare prepare{};
+  /// Whether each pixel is repeated 2 x 2 first. The window is then 3 x 3, with a padding of 1.
+  bool upsample = false;
+  Window window{};
+  /// Outputs x inputs x height x width.
+  at::Tensor weight{};
+};
+
+/// B x M x K times B x K x N.
+struct MatMul {};
+
+struct Softmax {
+  int64_t axis;
+};
+
+/// softmax(scale * Q K) V, of B x M x D, B x D x N and B x N x E.
+struct Attention {
+  float scale;
+};
+
+using Op = std::variant<Input, Constant, Call, View, Concat, Pad, Upsample, Arithmetic, Activate, Prepare, Convolve,
+                        MatMul, Softmax, Attention>;
+
+/// What varies by step depends on the timestep and label alone, so many images share it.
+enum class Varies { kNever, kByStep, kByImage };
+
+struct Node {
+  Op op;
+  std::vector<Value> inputs;
+  Shape shape;
+  at::ScalarType type = at::kFloat;
+  Varies varies = Varies::kNever;
+
+  template <class Kind>
+  const Kind* as() const {
+    return std::get_if<Kind>(&op);
+  }
+  std::span<const Value> parts() const { return std::span(inputs).subspan(kFirstPart); }
+};
+
+class Graph {
+ public:
+  std::vector<Value> outputs;
+
+  /// The node varies at least as much as its inputs. References to other nodes stay valid.
+  Value add(Node node);
+  /// Makes the users of `old` read `value` instead, which has as many elements.
+  void replace(Value old, Value value);
+  /// Drops the nodes that no output needs, and puts each of the rest after its inputs.
+  void tidy();
+
+  Node& operator[](Value value) { return nodes_[value]; }
+  const Node& operator[](Value value) const { return nodes_[value]; }
+  Value size() const { return static_cast<Value>(nodes_.size()); }
+  /// How many times each node is an input or an output.
+  std::vector<int> count_uses() const;
+
+ private:
+  std::deque<Node> nodes_;
+};
+
+}  // namespace ddim::graph

@@ -1,0 +1,145 @@
+#include "graph/interpreter.h"
+
+#include <ATen/ops/cat.h>
+#include <ATen/ops/constant_pad_nd.h>
+#include <ATen/ops/conv2d.h>
+#include <ATen/ops/elu.h>
+#include <ATen/ops/gelu.h>
+#include <ATen/ops/group_norm.h>
+#include <ATen/ops/leaky_relu.h>
+#include <ATen/ops/mish.h>
+#include <ATen/ops/silu.h>
+
+namespace ddim::graph {
+namespace {
+
+using Tensors = std::vector<at::Tensor>;
+
+at::Tensor activate(const at::Tensor& x, Activation activation) {
+  using enum Activation::Kind;
+  switch (activation.kind) {
+    case kNone: break;
+    case kSilu: return at::silu(x);
+    case kLeakyRelu: return at::leaky_relu(x, activation.slope);
+    case kGelu: return at::gelu(x);
+    case kGeluTanh: return at::gelu(x, "tanh");
+    case kMish: return at::mish(x);
+    case kSigmoid: return x.sigmoid();
+    case kTanh: return x.tanh();
+    case kElu: return at::elu(x, activation.slope);
+  }
+  return x;
+}
+
+at::Tensor normalise(const at::Tensor& x, const Norm& norm) {
+  if (norm.over == Norm::Over::kNothing) return x;
+  if (norm.over == Norm::Over::kGroups) return at::group_norm(x, norm.groups, {}, {}, norm.eps);
+  const at::Tensor centred = norm.centred ? x.sub(x.mean(1, true)) : x;
+  return centred.div(centred.square().mean(1, true).add(norm.eps).sqrt().clamp_min(norm.floor));
+}
+
+// As a map of rank 4.
+at::Tensor planar(const at::Tensor& map) { return map.dim() == 3 ? map.unsqueeze(3) : map; }
+
+at::Tensor per_channel(const at::Tensor& vector) { return vector.reshape({1, -1, 1, 1}); }
+
+at::Tensor prepare(const Prepare& op, const Tensors& inputs) {
+  at::Tensor x = normalise(planar(at::cat(at::TensorList(inputs).slice(kFirstPart), 1)), op.norm);
+  if (inputs[kScale].defined()) x = x.mul(per_channel(inputs[kScale]));
+  if (inputs[kShift].defined()) x = x.add(per_channel(inputs[kShift]));
+  return activate(x, op.activation);
+}
+
+at::Tensor pad(const at::Tensor& map, const Window& window) {
+  return at::constant_pad_nd(planar(map), {window[1].pad_before, window[1].pad_after, window[0].pad_before, window[0].pad_after});
+}
+
+at::Tensor upsample(const at::Tensor& map, std::array<int64_t, 2> factors) {
+  return planar(map).repeat_interleave(factors[0], 2).repeat_interleave(factors[1], 3);
+}
+
+struct Evaluate {
+  const Node& node;
+  const Tensors& in;
+
+  at::Tensor operator()(const Input& op) const { return in.at(op.index); }
+  at::Tensor operator()(const Constant& op) const { return op.tensor; }
+  at::Tensor operator()(const Concat& op) const { return at::cat(in, op.axis); }
+  at::Tensor operator()(const Pad& op) const { return pad(in[0], op.window).reshape(node.shape); }
+  at::Tensor operator()(const Upsample& op) const { return upsample(in[0], op.factors).reshape(node.shape); }
+  at::Tensor operator()(const Activate& op) const { return activate(in[0], op.activation); }
+  at::Tensor operator()(const Prepare& op) const { return prepare(op, in).reshape(node.shape); }
+  at::Tensor operator()(const MatMul&) const { return in[0].bmm(in[1]); }
+  at::Tensor operator()(const Softmax& op) const { return in[0].softmax(op.axis); }
+  at::Tensor operator()(const Attention& op) const { return in[0].bmm(in[1]).mul(op.scale).softmax(-1).bmm(in[2]); }
+
+  at::Tensor operator()(const View& op) const {
+    const at::Tensor source = in[0].contiguous();
+    return source.as_strided(op.layout.sizes, op.layout.strides, source.storage_offset() + op.layout.offset);
+  }
+
+  at::Tensor operator()(const Arithmetic& op) const {
+    if (op.operation == Operation::kAdd) return in[0].add(in[1]);
+    if (op.operation == Operation::kSubtract) return in[0].sub(in[1]);
+    return op.operation == Operation::kMultiply ? in[0].mul(in[1]) : in[0].div(in[1]);
+  }
+
+  at::Tensor operator()(const Convolve& op) const {
+    at::Tensor x = prepare(op.prepare, in);
+    if (op.upsample) x = upsample(x, {2, 2});
+    const auto& [down, across] = op.window;
+    x = at::conv2d(pad(x, op.window), op.weight, {}, {down.stride, across.stride}, at::IntArrayRef{0, 0}, {down.dilation, across.dilation});
+    if (in[kBias].defined()) x = x.add(per_channel(in[kBias]));
+    x = x.reshape(node.shape);
+    return in[kResidual].defined() ? x.add(in[kResidual]) : x;
+  }
+
+  at::Tensor operator()(const Call& op) const {
+    std::vector<c10::IValue> stack = op.arguments;
+    for (size_t i = 0; i < in.size(); ++i) {
+      const auto [argument, element] = op.slots[i];
+      const c10::AliasInfo* alias = op.op.schema().arguments()[argument].alias_info();
+      const at::Tensor tensor = alias != nullptr && alias->isWrite() ? in[i].clone() : in[i];
+      if (element < 0) {
+        stack[argument] = tensor;
+      } else {
+        // Lists are shared, and other threads may be running this node.
+        if (stack[argument].is(op.arguments[argument])) stack[argument] = stack[argument].toList().copy();
+        stack[argument].toList().set(element, tensor);
+      }
+    }
+    op.op.callBoxed(stack);
+    return tensors_in(stack).at(op.result);
+  }
+};
+
+}  // namespace
+
+Tensors tensors_in(c10::ArrayRef<c10::IValue> values) {
+  Tensors tensors;
+  for (const c10::IValue& value : values) {
+    for (const c10::IValue& item : value.isList() ? value.toListRef() : c10::ArrayRef(value)) {
+      if (item.isTensor() && item.toTensor().defined()) tensors.push_back(item.toTensor());
+    }
+  }
+  return tensors;
+}
+
+at::Tensor evaluate(const Node& node, const Tensors& inputs) { return std::visit(Evaluate{node, inputs}, node.op); }
+
+Tensors interpret(const Graph& graph, const Tensors& inputs) {
+  Tensors values(graph.size());
+  const auto gather = [&](const std::vector<Value>& wanted) {
+    Tensors tensors;
+    tensors.reserve(wanted.size());
+    for (const Value value : wanted) tensors.push_back(value == kAbsent ? at::Tensor() : values[value]);
+    return tensors;
+  };
+  for (Value value = 0; value < graph.size(); ++value) {
+    const Node& node = graph[value];
+    values[value] = evaluate(node, node.as<Input>() != nullptr ? inputs : gather(node.inputs));
+  }
+  return gather(graph.outputs);
+}
+
+}  // namespace ddim::graph

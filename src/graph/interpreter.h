@@ -1,0 +1,17 @@
+#pragma once
+
+#include "graph/graph.h"
+
+// What each operator means, in plain ATen: the reference and the fallback for every executor.
+namespace ddim::graph {
+
+/// An absent input is an undefined tensor.
+at::Tensor evaluate(const Node& node, const std::vector<at::Tensor>& inputs);
+
+/// The outputs of a tidy graph.
+std::vector<at::Tensor> interpret(const Graph& graph, const std::vector<at::Tensor>& inputs);
+
+/// Those among `values`, and in their lists, in order.
+std::vector<at::Tensor> tensors_in(c10::ArrayRef<c10::IValue> values);
+
+}  // namespace ddim::graph

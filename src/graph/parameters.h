@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+// What operators are parameterised by. Kernels include this, so it needs nothing of LibTorch.
+namespace ddim::graph {
+
+struct Activation {
+  enum class Kind { kNone, kSilu, kLeakyRelu, kGelu, kGeluTanh, kMish, kSigmoid, kTanh, kElu };
+  Kind kind = Kind::kNone;
+  /// The slope of a leaky ReLU, which is zero for a plain one, or the alpha of an ELU.
+  float slope = 0;
+};
+
+enum class Operation { kAdd, kSubtract, kMultiply, kDivide };
+
+/// How a convolution moves along one axis.
+struct Sweep {
+  int64_t taps = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t pad_before = 0;
+  int64_t pad_after = 0;
+
+  int64_t span() const { return (taps - 1) * dilation + 1; }
+  bool operator==(const Sweep&) const = default;
+};
+
+/// Down, then across. A 1-D signal is a single column.
+using Window = std::array<Sweep, 2>;
+
+struct Norm {
+  enum class Over { kNothing, kGroups, kPixel };
+  Over over = Over::kNothing;
+  int64_t groups = 0;
+  /// Whether the mean is taken off. It always is for groups.
+  bool centred = true;
+  /// The divisor is max(sqrt(variance + eps), floor).
+  float eps = 0;
+  float floor = 0;
+};
+
+}  // namespace ddim::graph

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+
+#include "graph/passes/match.h"
+
+namespace ddim::graph {
+
+/// A call on float tensors, and the means to say it in the graph's own operators.
+struct Site {
+  const Node& node;
+  Arguments arguments;
+  Builder& build;
+
+  Value first() const { return node.inputs[0]; }
+};
+
+/// For an ATen operator's name, what rewrites it. A rewrite returns `kAbsent` to leave the call as it is.
+using Spellings = std::map<std::string, std::function<Value(const Site&)>>;
+
+Spellings pointwise_spellings();
+Spellings convolution_spellings();
+Spellings product_spellings();
+
+}  // namespace ddim::graph

@@ -1,0 +1,209 @@
+#include "graph/trace.h"
+
+#include <ATen/CPUGeneratorImpl.h>
+#include <ATen/record_function.h>
+#include <c10/util/ParallelGuard.h>
+#include <c10/util/ScopeExit.h>
+
+#include <algorithm>
+
+#include "ddim/error.h"
+#include "graph/builder.h"
+#include "graph/interpreter.h"
+#include "graph/tensor_ledger.h"
+
+namespace ddim::graph {
+namespace {
+
+constexpr Value kMaxNodes = 1'000'000;
+
+// Whether the operator wants only the shape or type of this argument.
+bool ignores_values(const std::string& name, size_t argument) {
+  if (argument == 0) return name.ends_with("_like") || name.starts_with("new_");
+  return argument == 1 && (name.ends_with("_as") || name == "to");
+}
+
+bool asks_about_shape_or_type(const std::string& name) {
+  return (name.starts_with("is_") && name != "is_nonzero") || name.starts_with("sym_") || name == "size" ||
+         name == "stride" || name == "numel" || name == "dim" || name == "result_type";
+}
+
+c10::OperatorHandle operator_of(const at::RecordFunction& function) {
+  return c10::Dispatcher::singleton().findSchemaOrThrow(function.name(), function.overload_name());
+}
+
+// Hears of every operator as it starts and ends, and records the outermost.
+class Recorder {
+ public:
+  explicit Recorder(Graph& graph) : ledger(graph), graph_(graph) {}
+
+  void on_start(const at::RecordFunction& function) {
+    const bool outermost = depth_++ == 0;
+    guarded([&] {
+      if (outermost) begin(function);
+      // Plain indexing has this tag too, but with a mask it calls `nonzero`, which is caught here.
+      if (current_ && current_->varying && operator_of(function).hasTag(at::Tag::dynamic_output_shape) &&
+          std::string_view(function.name()) != "aten::index" && !current_->call.name().starts_with("repeat_interleave")) {
+        throw Error("a shape in it depends on a tensor's values");
+      }
+    });
+  }
+
+  void on_end(const at::RecordFunction& function) {
+    if (depth_ == 1) {
+      guarded([&] { finish(function); });
+      serial_.reset();
+      current_.reset();
+    }
+    --depth_;
+  }
+
+  TensorLedger ledger;
+  std::string failure;
+
+ private:
+  struct Current {
+    Call call;
+    std::vector<at::Tensor> tensors{};
+    std::vector<Value> inputs{};
+    std::vector<at::Tensor> written{};
+    bool varying = false;
+  };
+
+  // LibTorch swallows what a callback throws.
+  template <class Action>
+  void guarded(Action action) {
+    if (!failure.empty()) return;
+    try {
+      action();
+    } catch (const std::exception& error) {
+      failure = cause_of(error);
+    }
+  }
+
+  // Moves the tensors out of the arguments, leaving slots.
+  static Current split_arguments(const at::RecordFunction& function) {
+    // The TorchScript interpreter shows its whole stack, with the operator's own values on top.
+    const auto stack = function.inputs();
+    Current current{{operator_of(function), std::vector<c10::IValue>(stack.end() - function.num_inputs(), stack.end()), {}}};
+    const auto take = [&](const c10::IValue& value, size_t argument, int element) {
+      if (!value.isTensor() || !value.toTensor().defined()) return false;
+      current.call.slots.push_back({argument, element});
+      current.tensors.push_back(value.toTensor());
+      return true;
+    };
+    for (size_t i = 0; i < current.call.arguments.size(); ++i) {
+      c10::IValue& argument = current.call.arguments[i];
+      if (take(argument, i, -1)) argument = c10::IValue();
+      if (!argument.isList()) continue;
+      const c10::impl::GenericList list = argument.toList().copy();
+      for (int element = 0; element < static_cast<int>(list.size()); ++element) {
+        if (take(list.get(element), i, element)) list.set(element, at::Tensor());
+      }
+      argument = list;
+    }
+    return current;
+  }
+
+  void begin(const at::RecordFunction& function) {
+    if (graph_.size() > kMaxNodes) throw Error("it has over {} operators", kMaxNodes);
+    Current current = split_arguments(function);
+    const std::string name = current.call.name();
+    const auto read = [&](size_t i) { return !ignores_values(name, current.call.slots[i].argument); };
+    for (size_t i = 0; i < current.tensors.size(); ++i) current.varying |= read(i) && ledger.varies(current.tensors[i]);
+    for (size_t i = 0; i < current.tensors.size(); ++i) {
+      const at::Tensor& tensor = current.tensors[i];
+      if (current.varying) current.inputs.push_back(read(i) ? ledger.value_of(tensor) : Builder(graph_).constant(tensor));
+      const c10::AliasInfo* alias = current.call.op.schema().arguments()[current.call.slots[i].argument].alias_info();
+      if (alias != nullptr && alias->isWrite()) current.written.push_back(tensor);
+    }
+    for (const at::Tensor& tensor : current.written) ledger.prepare_write(tensor, current.varying);
+    // A folded constant must not depend on the number of threads.
+    if (!current.varying) serial_.emplace(true);
+    current_ = std::move(current);
+  }
+
+  void finish(const at::RecordFunction& function) {
+    if (!current_) return;
+    Current& current = *current_;
+    const c10::ArrayRef<c10::IValue> stack = function.outputs();
+    if (stack.size() < function.num_outputs()) return;  // The operator threw.
+    const std::vector<at::Tensor> results = tensors_in(stack.slice(stack.size() - function.num_outputs()));
+    const auto is_result = [&](const at::Tensor& tensor) {
+      return std::ranges::any_of(results, [&](const at::Tensor& result) { return result.is_same(tensor); });
+    };
+    if (current.varying && (results.empty() || !std::ranges::all_of(current.written, is_result)) &&
+        !asks_about_shape_or_type(current.call.name())) {
+      throw Error("it takes a number out of a tensor, or branches on one ({})", current.call.name());
+    }
+    for (size_t i = 0; i < results.size(); ++i) record_result(current, i, results[i]);
+  }
+
+  void record_result(Current& current, size_t index, const at::Tensor& result) {
+    const auto among = [&](const std::vector<at::Tensor>& tensors, auto relation) {
+      return std::ranges::any_of(tensors, [&](const at::Tensor& tensor) { return (result.*relation)(tensor); });
+    };
+    const bool written = among(current.written, &at::Tensor::is_same);
+    const bool is_view = among(current.tensors, &at::Tensor::is_alias_of);
+    if (!written && among(current.tensors, &at::Tensor::is_same)) return;
+    Value value = kAbsent;
+    if (current.varying) {
+      current.call.result = index;
+      value = graph_.add({current.call, current.inputs, result.sizes().vec(), result.scalar_type()});
+    }
+    if (!is_view) {
+      ledger.note_created(result, value);
+    } else if (current.varying) {
+      written ? ledger.note_written(result, value) : ledger.note_view(result, value);
+    }
+  }
+
+  Graph& graph_;
+  int depth_ = 0;
+  std::optional<Current> current_;
+  std::optional<c10::ParallelGuard> serial_;
+};
+
+thread_local Recorder* active_recorder = nullptr;
+
+at::Tensor run_recorded(Recorder& recorder, const Network& network, const std::vector<at::Tensor>& inputs) {
+  const auto on_start = [](const at::RecordFunction& function) -> std::unique_ptr<at::ObserverContext> {
+    active_recorder->on_start(function);
+    return nullptr;
+  };
+  const auto on_end = [](const at::RecordFunction& function, at::ObserverContext*) { active_recorder->on_end(function); };
+  active_recorder = &recorder;
+  const at::CallbackHandle handle = at::addThreadLocalCallback(
+      at::RecordFunctionCallback(on_start, on_end).needsInputs(true).needsOutputs(true).scopes({at::RecordScope::FUNCTION}));
+  const auto stop = c10::make_scope_exit([&] {
+    at::removeCallback(handle);
+    active_recorder = nullptr;
+  });
+  return network(inputs);
+}
+
+}  // namespace
+
+Trace trace(const Network& network, const std::vector<at::Tensor>& inputs, int shared) {
+  const c10::InferenceMode inference;
+  Trace result;
+  Recorder recorder(result.graph);
+  std::vector<at::Tensor> copies;
+  for (int i = 0; i < std::ssize(inputs); ++i) {
+    const at::Tensor& input = copies.emplace_back(inputs[i].clone(at::MemoryFormat::Contiguous));
+    const Varies varies = i >= 1 && i <= shared ? Varies::kByStep : Varies::kByImage;
+    recorder.ledger.note_created(input, result.graph.add({Input{i}, {}, input.sizes().vec(), input.scalar_type(), varies}));
+  }
+
+  const at::Tensor random_state = at::detail::getDefaultCPUGenerator().get_state();
+  result.answer = run_recorded(recorder, network, copies);
+  if (!recorder.failure.empty()) throw Error("{}", recorder.failure);
+  if (!at::detail::getDefaultCPUGenerator().get_state().equal(random_state)) {
+    throw Error("it draws random numbers, so its images cannot be made again (was it traced in training mode?)");
+  }
+  result.graph.outputs = {recorder.ledger.value_of(result.answer)};
+  result.graph.tidy();
+  return result;
+}
+
+}  // namespace ddim::graph

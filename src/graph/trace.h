@@ -1,0 +1,18 @@
+#pragma once
+
+#include "ddim/network.h"
+#include "graph/graph.h"
+
+namespace ddim::graph {
+
+struct Trace {
+  Graph graph;
+  at::Tensor answer;
+};
+
+/// Runs the network once and notes each operator that depends on an input; sizes, branches on sizes and constants
+/// fold away. The `shared` inputs after the first vary by step, the others by image. Throws, with the reason, if
+/// another call might do something else.
+Trace trace(const Network& network, const std::vector<at::Tensor>& inputs, int shared);
+
+}  // namespace ddim::graph

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "ddim/engine.h"
+
+namespace ddim {
+
+/// Compiles the module and checks the result against LibTorch's own answer. Throws the reason if it cannot.
+Engine tuned_engine(const Module& module, const Example& example, const EngineOptions& options);
+
+}  // namespace ddim

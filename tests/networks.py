@@ -16,7 +16,9 @@ class Stage(nn.Module):
             nn.Conv2d(inputs, outputs, kernel, padding="same"), nn.BatchNorm2d(outputs), nn.LeakyReLU(0.1, inplace=True)
         )
         self.time = nn.Linear(30, outputs)
-        self.second = nn.Sequential(nn.Conv2d(outputs, outputs, 3, padding=1, bias=False), nn.GroupNorm(2, outputs), nn.Mish())
+        self.second = nn.Sequential(
+            nn.Conv2d(outputs, outputs, 3, padding=1, bias=False), nn.GroupNorm(2, outputs), nn.Mish()
+        )
 
     def forward(self, x, time):
         return self.second(self.first(x) + self.time(time)[:, :, None, None])
@@ -113,5 +115,7 @@ def randomised(network, seed=0):
             if name.endswith("running_var"):
                 tensor.uniform_(0.5, 1.5, generator=generator)
             elif tensor.is_floating_point() and (tensor.std() == 0 or name.endswith("bias")):
-                tensor.add_(torch.randn(tensor.shape, generator=generator) * (0.1 if tensor.squeeze().dim() < 2 else 0.02))
+                tensor.add_(
+                    torch.randn(tensor.shape, generator=generator) * (0.1 if tensor.squeeze().dim() < 2 else 0.02)
+                )
     return network.eval().requires_grad_(False)

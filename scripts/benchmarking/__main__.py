@@ -81,7 +81,9 @@ def print_case(name: str, count: int, results: list[Result]) -> None:
     print(f"\n{name} x{count}, {MODELS[name].steps_by_count[count]} calls a run")
     print(f"{'engine':30}{'ms/image/call':>14}{'whole run, s':>14}{'peak GB':>9}{'error':>9}")
     for r in results:
-        print(f"{r.engine:30}{1e3 * r.median / count:14.3f}{r.whole_seconds:14.2f}{r.peak_bytes / 1e9:9.2f}{r.error:9.1e}")
+        print(
+            f"{r.engine:30}{1e3 * r.median / count:14.3f}{r.whole_seconds:14.2f}{r.peak_bytes / 1e9:9.2f}{r.error:9.1e}"
+        )
     print("speed-up over the fastest peer: float32 {:.2f}, fast {:.2f}".format(*speedups(results)), flush=True)
 
 
@@ -92,15 +94,21 @@ def time_whole_command(folder: Path, rounds: int) -> None:
     ]
     seconds = [[run_measured(command)[1] for command in commands] for _ in range(rounds)]
     ours, theirs = map(statistics.median, zip(*seconds, strict=True))
-    print(f"\n16 digits in 50 steps, whole command: ddim {ours:.2f} s, diffusers {theirs:.2f} s, {theirs / ours:.1f} times")
+    print(
+        f"\n16 digits in 50 steps, whole command: ddim {ours:.2f} s, diffusers {theirs:.2f} s, {theirs / ours:.1f} times"
+    )
 
 
 def main() -> None:
     arguments = parse_arguments()
     warnings.simplefilter("ignore")
     os.environ.update({"TQDM_DISABLE": "1", "HF_HUB_OFFLINE": "1"} | (AVX2_ONLY if arguments.avx2 else {}))
-    processor = dict(map(str.strip, line.partition(":")[::2]) for line in Path("/proc/cpuinfo").read_text().splitlines())  # type: ignore[misc]
-    print(f"{processor.get('model name')}, family {processor.get('cpu family')} model {processor.get('model')}, {CORES} cores")
+    processor = dict(
+        map(str.strip, line.partition(":")[::2]) for line in Path("/proc/cpuinfo").read_text().splitlines()
+    )  # type: ignore[misc]
+    print(
+        f"{processor.get('model name')}, family {processor.get('cpu family')} model {processor.get('model')}, {CORES} cores"
+    )
     cases: dict[str, list[Result]] = {}
     for name in arguments.models:
         with tempfile.TemporaryDirectory() as temporary:

@@ -77,13 +77,17 @@ class Model:
         script = folder / "model.pt"
         torch.jit.trace(module, self.inputs(2), check_trace=False).save(folder / "trace.pt")
         shape = "x".join(map(str, self.shape))
-        export.main([str(folder / "trace.pt"), str(script), "--shape", shape, "--train-steps=1000", "--schedule=linear"])
+        export.main(
+            [str(folder / "trace.pt"), str(script), "--shape", shape, "--train-steps=1000", "--schedule=linear"]
+        )
         if isinstance(module, Denoiser):
             DDPMPipeline(module.unet, DDPMScheduler()).save_pretrained(folder / "pipeline")
         return script
 
     def inputs(self, count: int) -> tuple[torch.Tensor, torch.Tensor]:
-        return torch.randn(count, *self.shape, generator=torch.Generator().manual_seed(1)), torch.full((count,), TIMESTEP)
+        return torch.randn(count, *self.shape, generator=torch.Generator().manual_seed(1)), torch.full(
+            (count,), TIMESTEP
+        )
 
 
 TIMESTEP = 500

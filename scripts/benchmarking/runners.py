@@ -74,7 +74,9 @@ class Peer:
         start = time.perf_counter()
         command = [sys.executable, "-m", "benchmarking.peers", name, model, str(folder), str(steps)]
         with (folder / "peer.log").open("w") as log:
-            self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True)
+            self.process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True
+            )
         line = self.read_line()
         self.available = bool(line)
         if self.available:

@@ -10,11 +10,13 @@ namespace {
 void print_profile(const Json& layers) {
   double total = 0;
   for (const Json& layer : layers) total += layer["seconds"].get<double>();
-  fmt::print("{:>9} {:>6} {:>8} {:>6}  layer (one core's time for an image and call)\n", "ms", "share", "GFLOP/s", "count");
+  fmt::print("{:>9} {:>6} {:>8} {:>6}  layer (one core's time for an image and call)\n", "ms", "share", "GFLOP/s",
+             "count");
   for (const Json& layer : layers) {
     const auto seconds = layer["seconds"].get<double>();
-    fmt::print("{:9.3f} {:5.1f}% {:8.1f} {:6}  {}\n", 1e3 * seconds, 100 * seconds / total, 1e-9 * layer["flops"].get<double>() / seconds,
-               layer["count"].get<int>(), layer["name"].get<std::string>());
+    fmt::print("{:9.3f} {:5.1f}% {:8.1f} {:6}  {}\n", 1e3 * seconds, 100 * seconds / total,
+               1e-9 * layer["flops"].get<double>() / seconds, layer["count"].get<int>(),
+               layer["name"].get<std::string>());
   }
   fmt::print("{:9.3f}  in all\n", 1e3 * total);
 }
@@ -35,7 +37,8 @@ void add_sample(CLI::App& app) {
   add_model_flags(command, options->job);
   add_engine_flags(command, options->job.engine);
 
-  Flags(command, "Engine").toggle("--profile", options->job.engine.profile, "Print the time spent in each kind of layer");
+  Flags(command, "Engine")
+      .toggle("--profile", options->job.engine.profile, "Print the time spent in each kind of layer");
 
   command.callback([=] {
     const Json summary = sample(*options, make_reporter(*console));

@@ -71,7 +71,8 @@ class Compiler {
     for (const Value value : node_->inputs) {
       const Node& source = graph_[value];
       if (source.varies != graph::Varies::kByImage || source.shape.size() != node_->shape.size()) continue;
-      if (model == nullptr || graph::element_count(source.shape) > graph::element_count(model->sizes)) model = &places_.of(value).layout;
+      if (model == nullptr || graph::element_count(source.shape) > graph::element_count(model->sizes))
+        model = &places_.of(value).layout;
     }
     if (model == nullptr) return places_.allocate(Layout::contiguous(node_->shape), node_->type);
     return places_.allocate(Layout::dense(node_->shape, model->axis_order()), node_->type);
@@ -101,7 +102,8 @@ class Compiler {
     }
     // A reshape into a map is copied straight to where a convolution will want it.
     const Layout map = Layout::channels_last(node_->shape);
-    const bool reshapes = view.layout.is_contiguous() && graph::element_count(node_->shape) == graph::element_count(source.layout.sizes);
+    const bool reshapes =
+        view.layout.is_contiguous() && graph::element_count(node_->shape) == graph::element_count(source.layout.sizes);
     const std::optional<Layout> unreshaped =
         reshapes && node_->shape.size() == 4 ? compose(map, Layout::contiguous(source.layout.sizes)) : std::nullopt;
     Place result = places_.allocate(unreshaped.value_or(Layout::contiguous(source.layout.sizes)), source.type);
@@ -140,7 +142,9 @@ class Compiler {
 
   Place lower(const graph::Arithmetic& arithmetic) {
     Place result = allocate_like_inputs();
-    const auto operand = [&](size_t index) { return Array{input(index).address, input(index).layout.broadcast_to(node_->shape)}; };
+    const auto operand = [&](size_t index) {
+      return Array{input(index).address, input(index).layout.broadcast_to(node_->shape)};
+    };
     emit(arithmetic_layer(arithmetic.operation, operand(0), operand(1), result.array()));
     return result;
   }
@@ -154,7 +158,8 @@ class Compiler {
   Place lower(const graph::Softmax& softmax) {
     Place result = allocate_like_inputs();
     const bool in_order = input(0).layout.strides[result.layout.axis_order().back()] == 1;
-    emit(softmax_layer(hold(in_order ? input(0) : places_.laid_out(input(0), result.layout)), softmax.axis, result.array()));
+    emit(softmax_layer(hold(in_order ? input(0) : places_.laid_out(input(0), result.layout)), softmax.axis,
+                       result.array()));
     return result;
   }
 
@@ -166,17 +171,22 @@ class Compiler {
   // Kept as long as the map is, since a skip connection is normalised again on the way up.
   Address moments_of(Value value, const Map& map) {
     if (!moments_.contains(value)) {
-      const Place& moments = moments_[value] = places_.allocate(Layout::contiguous({moment_runs(map.pixels()), 2, map.channels}));
+      const Place& moments = moments_[value] =
+          places_.allocate(Layout::contiguous({moment_runs(map.pixels()), 2, map.channels}));
       program_.stages.push_back({"statistics for norms", 0, true, moments_layer(map, moments.address)});
     }
     return moments_[value].address;
   }
 
   Source source_of(const graph::Prepare& prepare) {
-    Source source{.norm = prepare.norm, .scale = channel_vector(graph::kScale), .shift = channel_vector(graph::kShift), .activation = prepare.activation};
+    Source source{.norm = prepare.norm,
+                  .scale = channel_vector(graph::kScale),
+                  .shift = channel_vector(graph::kShift),
+                  .activation = prepare.activation};
     for (const Value value : node_->parts()) {
       const Map map(hold(places_.as_map(value)));
-      source.parts.push_back({map, prepare.norm.over == graph::Norm::Over::kGroups ? moments_of(value, map) : Address{}});
+      source.parts.push_back(
+          {map, prepare.norm.over == graph::Norm::Over::kGroups ? moments_of(value, map) : Address{}});
     }
     return source;
   }
@@ -198,8 +208,8 @@ class Compiler {
     }
     Place result = places_.allocate(dense);
     const ConvolutionLayer layer = convolution_layer(
-        {source, convolve.upsample, convolve.window, bias ? *bias : places_.constant(at::zeros({node_->shape[1]})).array(), residual,
-         Map(result.array()), fast_},
+        {source, convolve.upsample, convolve.window,
+         bias ? *bias : places_.constant(at::zeros({node_->shape[1]})).array(), residual, Map(result.array()), fast_},
         program_.weights);
     emit(layer.run, layer.method);
     program_.shared_floats = std::max(program_.shared_floats, layer.shared_floats);

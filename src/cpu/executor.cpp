@@ -27,7 +27,8 @@ class Executor {
       const at::Tensor rows = inputs[index].to(slot.type).contiguous();
       const size_t bytes = rows.nbytes() / count;
       for (int64_t i = 0; i < count; ++i) {
-        std::memcpy(slot.address.in<std::byte>(frames_[i]), static_cast<const std::byte*>(rows.const_data_ptr()) + i * bytes, bytes);
+        std::memcpy(slot.address.in<std::byte>(frames_[i]),
+                    static_cast<const std::byte*>(rows.const_data_ptr()) + i * bytes, bytes);
       }
     }
     float* const shared = shared_.reserve<float>(program_->shared_floats);
@@ -38,7 +39,8 @@ class Executor {
     const int64_t floats = graph::element_count(shape);
     shape[0] = count;
     at::Tensor answer = at::empty(shape, at::kFloat);
-    for (int64_t i = 0; i < count; ++i) std::copy_n(program_->output.array().in(frames_[i]), floats, answer.data_ptr<float>() + i * floats);
+    for (int64_t i = 0; i < count; ++i)
+      std::copy_n(program_->output.array().in(frames_[i]), floats, answer.data_ptr<float>() + i * floats);
     return answer;
   }
 
@@ -72,7 +74,8 @@ class Executor {
     std::string key;
     for (const int index : program_->step_inputs) {
       const at::Tensor& input = inputs[index];
-      key.append(static_cast<const char*>(input.const_data_ptr()) + image * input.stride(0) * input.element_size(), input.element_size());
+      key.append(static_cast<const char*>(input.const_data_ptr()) + image * input.stride(0) * input.element_size(),
+                 input.element_size());
     }
     auto found = steps_.find(key);
     if (found == steps_.end()) {
@@ -80,7 +83,8 @@ class Executor {
       for (const int index : program_->step_inputs) own[index] = inputs[index].narrow(0, image, 1).clone();
       const std::vector<at::Tensor> values = graph::interpret(program_->step_graph, own);
       const at::Tensor memory = at::empty({program_->step_bytes}, at::kByte);
-      for (size_t i = 0; i < values.size(); ++i) program_->step_slots[i].in({nullptr, static_cast<std::byte*>(memory.data_ptr())}).copy_(values[i]);
+      for (size_t i = 0; i < values.size(); ++i)
+        program_->step_slots[i].in({nullptr, static_cast<std::byte*>(memory.data_ptr())}).copy_(values[i]);
       found = steps_.emplace(key, memory).first;
     }
     return static_cast<std::byte*>(found->second.data_ptr());
@@ -99,7 +103,8 @@ class Executor {
 }  // namespace
 
 Network open_executor(std::shared_ptr<const Program> program, int threads, std::shared_ptr<Timings> timings) {
-  return [executor = std::make_shared<Executor>(std::move(program), threads, std::move(timings))](const std::vector<at::Tensor>& inputs) {
+  return [executor = std::make_shared<Executor>(std::move(program), threads, std::move(timings))](
+             const std::vector<at::Tensor>& inputs) {
     const c10::InferenceMode inference;
     return (*executor)(inputs);
   };
@@ -109,7 +114,8 @@ int64_t preferred_batch(const Program& program) {
   // More images spread the cost of fetching the weights, until their own memory is the greater cost.
   constexpr int64_t kMaxBatch = 8;
   constexpr int64_t kMaxArenaBytes = 128 << 20;
-  return std::clamp<int64_t>(std::min(program.weights.bytes_taken() / 2, kMaxArenaBytes) / program.image_bytes, 1, kMaxBatch);
+  return std::clamp<int64_t>(std::min(program.weights.bytes_taken() / 2, kMaxArenaBytes) / program.image_bytes, 1,
+                             kMaxBatch);
 }
 
 }  // namespace ddim::cpu

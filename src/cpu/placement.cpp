@@ -14,15 +14,19 @@ using graph::Value;
 
 namespace {
 
-int64_t bytes_of(const Shape& shape, at::ScalarType type) { return graph::element_count(shape) * static_cast<int64_t>(at::elementSize(type)); }
+int64_t bytes_of(const Shape& shape, at::ScalarType type) {
+  return graph::element_count(shape) * static_cast<int64_t>(at::elementSize(type));
+}
 
 }  // namespace
 
 at::Tensor Slot::in(const Frame& frame) const {
-  return at::from_blob(address.in<std::byte>(frame) + bytes_of({layout.offset}, type), layout.sizes, layout.strides, at::TensorOptions(type));
+  return at::from_blob(address.in<std::byte>(frame) + bytes_of({layout.offset}, type), layout.sizes, layout.strides,
+                       at::TensorOptions(type));
 }
 
-Layer aten_layer(const graph::Node& node, const std::vector<std::variant<at::Tensor, Slot>>& operands, const Slot& result) {
+Layer aten_layer(const graph::Node& node, const std::vector<std::variant<at::Tensor, Slot>>& operands,
+                 const Slot& result) {
   return [=](const Pass& pass) {
     const c10::InferenceMode inference;
     at::internal::lazy_init_num_threads();
@@ -58,7 +62,8 @@ const Place& Placement::of(Value value) {
   if (const auto known = places_.find(value); known != places_.end()) return known->second;
   const graph::Node& node = graph_[value];
   if (const auto* fixed = node.as<graph::Constant>()) return places_[value] = constant(fixed->tensor);
-  const Slot slot{{.space = Address::Space::kStep, .bytes = program_.step_bytes}, Layout::contiguous(node.shape), node.type};
+  const Slot slot{
+      {.space = Address::Space::kStep, .bytes = program_.step_bytes}, Layout::contiguous(node.shape), node.type};
   program_.step_bytes += round_up(bytes_of(node.shape, node.type), kCacheLine);
   program_.step_slots.push_back(slot);
   step_values_.push_back(value);
@@ -69,9 +74,9 @@ void Placement::copy(const Slot& from, const Slot& to) {
   const Shape& shape = to.layout.sizes;
   if (graph::element_count(shape) == 0) return;
   const bool tuned = from.type == at::kFloat && to.type == at::kFloat;
-  program_.stages.push_back({fmt::format("copy -> {}", fmt::join(shape, "x")), 0, tuned,
-                             tuned ? activation_layer(from.array(), {}, to.array())
-                                   : aten_layer({graph::Input{0}, {}, shape}, {from}, to)});
+  program_.stages.push_back(
+      {fmt::format("copy -> {}", fmt::join(shape, "x")), 0, tuned,
+       tuned ? activation_layer(from.array(), {}, to.array()) : aten_layer({graph::Input{0}, {}, shape}, {from}, to)});
 }
 
 Place Placement::laid_out(const Place& place, const Layout& layout) {
@@ -93,7 +98,8 @@ Place Placement::as_map(Value value) {
 }
 
 void Placement::finish() {
-  program_.image_bytes = odd_lines(arena_.bytes() / static_cast<int64_t>(sizeof(float))) * static_cast<int64_t>(sizeof(float));
+  program_.image_bytes =
+      odd_lines(arena_.bytes() / static_cast<int64_t>(sizeof(float))) * static_cast<int64_t>(sizeof(float));
   graph::Graph& steps = program_.step_graph = graph_;
   steps.outputs = step_values_;
   steps.tidy();

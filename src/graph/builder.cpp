@@ -47,7 +47,9 @@ Value Builder::view(Value value, const Layout& layout) { return add(View{layout}
 
 Value Builder::reshape(Value value, const Shape& shape) { return view(value, Layout::contiguous(shape)); }
 
-Value Builder::permute(Value value, const Shape& order) { return view(value, Layout::contiguous(shape(value)).permuted(order)); }
+Value Builder::permute(Value value, const Shape& order) {
+  return view(value, Layout::contiguous(shape(value)).permuted(order));
+}
 
 Value Builder::transpose(Value matrices) { return permute(matrices, {0, 2, 1}); }
 
@@ -55,7 +57,9 @@ Value Builder::narrow(Value value, int64_t axis, int64_t start, int64_t length) 
   return view(value, Layout::contiguous(shape(value)).narrowed(axis, start, length));
 }
 
-Value Builder::broadcast(Value value, const Shape& target) { return view(value, Layout::contiguous(shape(value)).broadcast_to(target)); }
+Value Builder::broadcast(Value value, const Shape& target) {
+  return view(value, Layout::contiguous(shape(value)).broadcast_to(target));
+}
 
 Value Builder::arithmetic(Operation operation, Value left, Value right) {
   return add(Arithmetic{operation}, {left, right}, at::infer_size(shape(left), shape(right)));
@@ -69,7 +73,9 @@ Value Builder::product(Value left, Value right) {
   return left == kAbsent || right == kAbsent ? std::max(left, right) : arithmetic(Operation::kMultiply, left, right);
 }
 
-Value Builder::normalise(Value map, const Norm& norm) { return add(Prepare{.norm = norm}, roles(kAbsent, map), shape(map)); }
+Value Builder::normalise(Value map, const Norm& norm) {
+  return add(Prepare{.norm = norm}, roles(kAbsent, map), shape(map));
+}
 
 Value Builder::convolve(Value map, const at::Tensor& weight, Value bias, const Window& window) {
   Shape result = shape(map);
@@ -78,7 +84,8 @@ Value Builder::convolve(Value map, const at::Tensor& weight, Value bias, const W
     const Sweep& sweep = window[axis - 2];
     result[axis] = (result[axis] + sweep.pad_before + sweep.pad_after - sweep.span()) / sweep.stride + 1;
   }
-  return add(Convolve{.window = window, .weight = weight.reshape({weight.size(0), weight.size(1), window[0].taps, window[1].taps})},
+  return add(Convolve{.window = window,
+                      .weight = weight.reshape({weight.size(0), weight.size(1), window[0].taps, window[1].taps})},
              roles(bias, map), result);
 }
 

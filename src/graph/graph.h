@@ -70,7 +70,8 @@ struct Activate {
   Activation activation;
 };
 
-/// The inputs of `Prepare` and `Convolve`. Those before the parts may be absent; the first three have a value a channel.
+/// The inputs of `Prepare` and `Convolve`. Those before the parts may be absent; the first three have a value a
+/// channel.
 enum Role : size_t { kScale, kShift, kBias, kResidual, kFirstPart };
 
 /// Joins maps along their channels, normalises, scales, shifts and activates.

@@ -18,15 +18,24 @@ using Tensors = std::vector<at::Tensor>;
 at::Tensor activate(const at::Tensor& x, Activation activation) {
   using enum Activation::Kind;
   switch (activation.kind) {
-    case kNone: break;
-    case kSilu: return at::silu(x);
-    case kLeakyRelu: return at::leaky_relu(x, activation.slope);
-    case kGelu: return at::gelu(x);
-    case kGeluTanh: return at::gelu(x, "tanh");
-    case kMish: return at::mish(x);
-    case kSigmoid: return x.sigmoid();
-    case kTanh: return x.tanh();
-    case kElu: return at::elu(x, activation.slope);
+    case kNone:
+      break;
+    case kSilu:
+      return at::silu(x);
+    case kLeakyRelu:
+      return at::leaky_relu(x, activation.slope);
+    case kGelu:
+      return at::gelu(x);
+    case kGeluTanh:
+      return at::gelu(x, "tanh");
+    case kMish:
+      return at::mish(x);
+    case kSigmoid:
+      return x.sigmoid();
+    case kTanh:
+      return x.tanh();
+    case kElu:
+      return at::elu(x, activation.slope);
   }
   return x;
 }
@@ -51,7 +60,8 @@ at::Tensor prepare(const Prepare& op, const Tensors& inputs) {
 }
 
 at::Tensor pad(const at::Tensor& map, const Window& window) {
-  return at::constant_pad_nd(planar(map), {window[1].pad_before, window[1].pad_after, window[0].pad_before, window[0].pad_after});
+  return at::constant_pad_nd(planar(map),
+                             {window[1].pad_before, window[1].pad_after, window[0].pad_before, window[0].pad_after});
 }
 
 at::Tensor upsample(const at::Tensor& map, std::array<int64_t, 2> factors) {
@@ -88,7 +98,8 @@ struct Evaluate {
     at::Tensor x = prepare(op.prepare, in);
     if (op.upsample) x = upsample(x, {2, 2});
     const auto& [down, across] = op.window;
-    x = at::conv2d(pad(x, op.window), op.weight, {}, {down.stride, across.stride}, at::IntArrayRef{0, 0}, {down.dilation, across.dilation});
+    x = at::conv2d(pad(x, op.window), op.weight, {}, {down.stride, across.stride}, at::IntArrayRef{0, 0},
+                   {down.dilation, across.dilation});
     if (in[kBias].defined()) x = x.add(per_channel(in[kBias]));
     x = x.reshape(node.shape);
     return in[kResidual].defined() ? x.add(in[kResidual]) : x;

@@ -37,7 +37,9 @@ std::vector<Digit> digits_of(const Layout& layout) {
 
 }  // namespace
 
-int64_t element_count(const Shape& shape) { return std::reduce(shape.begin(), shape.end(), int64_t{1}, std::multiplies{}); }
+int64_t element_count(const Shape& shape) {
+  return std::reduce(shape.begin(), shape.end(), int64_t{1}, std::multiplies{});
+}
 
 Layout Layout::dense(const Shape& sizes, const Shape& order) {
   Layout layout{sizes, Shape(sizes.size())};
@@ -89,7 +91,8 @@ Layout Layout::narrowed(int64_t axis, int64_t start, int64_t length) const {
 Layout Layout::broadcast_to(const Shape& target) const {
   Layout layout{target, Shape(target.size()), offset};
   const size_t added = target.size() - sizes.size();
-  for (size_t axis = 0; axis < sizes.size(); ++axis) layout.strides[added + axis] = sizes[axis] == 1 ? 0 : strides[axis];
+  for (size_t axis = 0; axis < sizes.size(); ++axis)
+    layout.strides[added + axis] = sizes[axis] == 1 ? 0 : strides[axis];
   return layout;
 }
 
@@ -106,9 +109,11 @@ std::optional<Layout> compose(const Layout& base, const Layout& view) {
     return distance;
   };
   Layout result{view.sizes, {}, base.offset + move(view.offset, 1)};
-  for (size_t axis = 0; axis < view.sizes.size(); ++axis) result.strides.push_back(move(view.strides[axis], view.sizes[axis] - 1));
+  for (size_t axis = 0; axis < view.sizes.size(); ++axis)
+    result.strides.push_back(move(view.strides[axis], view.sizes[axis] - 1));
   // A carry from one digit into the next would make the steps uneven.
-  if (std::ranges::any_of(digits, [](const Digit& digit) { return digit.highest_used >= digit.size; })) return std::nullopt;
+  if (std::ranges::any_of(digits, [](const Digit& digit) { return digit.highest_used >= digit.size; }))
+    return std::nullopt;
   return result;
 }
 

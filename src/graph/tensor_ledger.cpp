@@ -8,9 +8,13 @@
 namespace ddim::graph {
 namespace {
 
-Layout layout_of(const at::Tensor& tensor) { return {tensor.sizes().vec(), tensor.strides().vec(), tensor.storage_offset()}; }
+Layout layout_of(const at::Tensor& tensor) {
+  return {tensor.sizes().vec(), tensor.strides().vec(), tensor.storage_offset()};
+}
 
-int64_t capacity_of(const at::Tensor& tensor) { return static_cast<int64_t>(tensor.storage().nbytes() / tensor.element_size()); }
+int64_t capacity_of(const at::Tensor& tensor) {
+  return static_cast<int64_t>(tensor.storage().nbytes() / tensor.element_size());
+}
 
 }  // namespace
 
@@ -32,11 +36,13 @@ Value TensorLedger::add_constant(const at::Tensor& tensor) {
 
 // Rebuilds a tensor whose memory was written through some other view.
 Value TensorLedger::replay_writes(const at::Tensor& tensor) {
-  static const c10::OperatorHandle kScatter = c10::Dispatcher::singleton().findSchemaOrThrow("aten::as_strided_scatter", "");
+  static const c10::OperatorHandle kScatter =
+      c10::Dispatcher::singleton().findSchemaOrThrow("aten::as_strided_scatter", "");
   const Shape flat_shape{capacity_of(tensor)};
   Value flat = Builder(graph_).constant(at::zeros(flat_shape, tensor.scalar_type()));
   for (const auto& [value, layout] : memory_of(tensor).writes) {
-    if (graph_[value].type != tensor.scalar_type()) throw Error("it reads memory as one type after writing it as another");
+    if (graph_[value].type != tensor.scalar_type())
+      throw Error("it reads memory as one type after writing it as another");
     Call scatter{kScatter, {{}, {}, layout.sizes, layout.strides, layout.offset}, {{0, -1}, {1, -1}}};
     flat = graph_.add({std::move(scatter), {flat, value}, flat_shape, tensor.scalar_type()});
   }
@@ -46,7 +52,8 @@ Value TensorLedger::replay_writes(const at::Tensor& tensor) {
 Value TensorLedger::value_of(const at::Tensor& tensor) {
   if (!varies(tensor)) return add_constant(tensor);
   const auto known = tensors_.find(tensor.unsafeGetTensorImpl());
-  if (known != tensors_.end() && known->second.writes_seen == memory_of(tensor).writes.size()) return known->second.value;
+  if (known != tensors_.end() && known->second.writes_seen == memory_of(tensor).writes.size())
+    return known->second.value;
   const Value value = replay_writes(tensor);
   note_view(tensor, value);
   return value;
@@ -58,8 +65,8 @@ void TensorLedger::note_created(const at::Tensor& tensor, Value value) {
 }
 
 void TensorLedger::note_view(const at::Tensor& tensor, Value value) {
-  tensors_.insert_or_assign(tensor.unsafeGetTensorImpl(),
-                            Known{decltype(Known::pin)(tensor.getIntrusivePtr()), value, memory_of(tensor).writes.size()});
+  tensors_.insert_or_assign(tensor.unsafeGetTensorImpl(), Known{decltype(Known::pin)(tensor.getIntrusivePtr()), value,
+                                                                memory_of(tensor).writes.size()});
 }
 
 void TensorLedger::prepare_write(const at::Tensor& tensor, bool varying) {

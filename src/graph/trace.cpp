@@ -43,7 +43,8 @@ class Recorder {
       if (outermost) begin(function);
       // Plain indexing has this tag too, but with a mask it calls `nonzero`, which is caught here.
       if (current_ && current_->varying && operator_of(function).hasTag(at::Tag::dynamic_output_shape) &&
-          std::string_view(function.name()) != "aten::index" && !current_->call.name().starts_with("repeat_interleave")) {
+          std::string_view(function.name()) != "aten::index" &&
+          !current_->call.name().starts_with("repeat_interleave")) {
         throw Error("a shape in it depends on a tensor's values");
       }
     });
@@ -85,7 +86,8 @@ class Recorder {
   static Current split_arguments(const at::RecordFunction& function) {
     // The TorchScript interpreter shows its whole stack, with the operator's own values on top.
     const auto stack = function.inputs();
-    Current current{{operator_of(function), std::vector<c10::IValue>(stack.end() - function.num_inputs(), stack.end()), {}}};
+    Current current{
+        {operator_of(function), std::vector<c10::IValue>(stack.end() - function.num_inputs(), stack.end()), {}}};
     const auto take = [&](const c10::IValue& value, size_t argument, int element) {
       if (!value.isTensor() || !value.toTensor().defined()) return false;
       current.call.slots.push_back({argument, element});
@@ -113,7 +115,8 @@ class Recorder {
     for (size_t i = 0; i < current.tensors.size(); ++i) current.varying |= read(i) && ledger.varies(current.tensors[i]);
     for (size_t i = 0; i < current.tensors.size(); ++i) {
       const at::Tensor& tensor = current.tensors[i];
-      if (current.varying) current.inputs.push_back(read(i) ? ledger.value_of(tensor) : Builder(graph_).constant(tensor));
+      if (current.varying)
+        current.inputs.push_back(read(i) ? ledger.value_of(tensor) : Builder(graph_).constant(tensor));
       const c10::AliasInfo* alias = current.call.op.schema().arguments()[current.call.slots[i].argument].alias_info();
       if (alias != nullptr && alias->isWrite()) current.written.push_back(tensor);
     }
@@ -171,10 +174,14 @@ at::Tensor run_recorded(Recorder& recorder, const Network& network, const std::v
     active_recorder->on_start(function);
     return nullptr;
   };
-  const auto on_end = [](const at::RecordFunction& function, at::ObserverContext*) { active_recorder->on_end(function); };
+  const auto on_end = [](const at::RecordFunction& function, at::ObserverContext*) {
+    active_recorder->on_end(function);
+  };
   active_recorder = &recorder;
-  const at::CallbackHandle handle = at::addThreadLocalCallback(
-      at::RecordFunctionCallback(on_start, on_end).needsInputs(true).needsOutputs(true).scopes({at::RecordScope::FUNCTION}));
+  const at::CallbackHandle handle = at::addThreadLocalCallback(at::RecordFunctionCallback(on_start, on_end)
+                                                                   .needsInputs(true)
+                                                                   .needsOutputs(true)
+                                                                   .scopes({at::RecordScope::FUNCTION}));
   const auto stop = c10::make_scope_exit([&] {
     at::removeCallback(handle);
     active_recorder = nullptr;
@@ -192,7 +199,8 @@ Trace trace(const Network& network, const std::vector<at::Tensor>& inputs, int s
   for (int i = 0; i < std::ssize(inputs); ++i) {
     const at::Tensor& input = copies.emplace_back(inputs[i].clone(at::MemoryFormat::Contiguous));
     const Varies varies = i >= 1 && i <= shared ? Varies::kByStep : Varies::kByImage;
-    recorder.ledger.note_created(input, result.graph.add({Input{i}, {}, input.sizes().vec(), input.scalar_type(), varies}));
+    recorder.ledger.note_created(input,
+                                 result.graph.add({Input{i}, {}, input.sizes().vec(), input.scalar_type(), varies}));
   }
 
   const at::Tensor random_state = at::detail::getDefaultCPUGenerator().get_state();

@@ -17,7 +17,8 @@ double flops_of_call(const Graph& graph, const Node& node) {
   const Node& second = graph[node.inputs[1]];
   if (first.shape.empty() || second.shape.size() < 2) return size_of(node);
   if (has("conv") || has("linear")) {
-    return 2 * (has("transpose") ? size_of(first) : size_of(node)) * size_of(second) / static_cast<double>(second.shape[0]);
+    return 2 * (has("transpose") ? size_of(first) : size_of(node)) * size_of(second) /
+           static_cast<double>(second.shape[0]);
   }
   if (has("attention")) return 4 * size_of(node) * static_cast<double>(second.shape[second.shape.size() - 2]);
   if (has("mm") || has("matmul") || has("einsum") || has("tensordot")) {
@@ -30,7 +31,8 @@ double flops_of_call(const Graph& graph, const Node& node) {
 
 double flops_of(const Graph& graph, const Node& node) {
   if (node.as<Call>() != nullptr) return flops_of_call(graph, node);
-  if (const Convolve* convolve = node.as<Convolve>()) return 2 * size_of(node) * static_cast<double>(convolve->weight[0].numel());
+  if (const Convolve* convolve = node.as<Convolve>())
+    return 2 * size_of(node) * static_cast<double>(convolve->weight[0].numel());
   if (node.as<MatMul>() != nullptr) return 2 * size_of(node) * static_cast<double>(graph[node.inputs[0]].shape[2]);
   if (node.as<Attention>() != nullptr) {
     return 2 * (size_of(graph[node.inputs[0]]) + size_of(node)) * static_cast<double>(graph[node.inputs[1]].shape[2]);

@@ -31,7 +31,8 @@ Engine make_engine(Module module, const Example& example, EngineOptions options,
   Engine engine = libtorch_engine(module, example, options.threads);
   if (options.batch > 0) engine.batch = options.batch;
   if (!obstacle.empty()) {
-    if (engine.frozen_batch > 1) obstacle = fmt::format("its trace takes exactly {} images a call", engine.frozen_batch);
+    if (engine.frozen_batch > 1)
+      obstacle = fmt::format("its trace takes exactly {} images a call", engine.frozen_batch);
     notify(fmt::format("the model runs in LibTorch, in float32 and more slowly, because {}", obstacle));
   }
   return engine;

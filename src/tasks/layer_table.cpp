@@ -16,10 +16,15 @@ Json layer_table(const Engine& engine) {
       ++kind->second;
     }
   }
-  std::ranges::stable_sort(kinds, std::greater{}, [](const auto& kind) { return std::pair(kind.first.seconds, kind.first.flops); });
+  std::ranges::stable_sort(kinds, std::greater{},
+                           [](const auto& kind) { return std::pair(kind.first.seconds, kind.first.flops); });
   Json table = Json::array();
   for (const auto& [kind, count] : kinds) {
-    table.push_back({{"name", kind.name}, {"count", count}, {"flops", kind.flops}, {"tuned", kind.tuned}, {"seconds", kind.seconds}});
+    table.push_back({{"name", kind.name},
+                     {"count", count},
+                     {"flops", kind.flops},
+                     {"tuned", kind.tuned},
+                     {"seconds", kind.seconds}});
   }
   return table;
 }

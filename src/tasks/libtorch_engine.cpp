@@ -80,7 +80,9 @@ Engine libtorch_engine(const Module& module, const Example& example, int threads
   Network network = module.optimize();
   if (smallest == 1 && keeps_images_apart(module, example, answer)) {
     engine.batch = std::clamp<int64_t>(kValuesPerCall / example.inputs[0].numel(), 1, 32);
-    network = [network](const std::vector<at::Tensor>& inputs) { return in_batches_of(inputs[0].size(0), network)(inputs); };
+    network = [network](const std::vector<at::Tensor>& inputs) {
+      return in_batches_of(inputs[0].size(0), network)(inputs);
+    };
   } else {
     engine.batch = engine.frozen_batch = smallest;
     network = in_batches_of(smallest, network);

@@ -29,7 +29,7 @@ Json make_record(const JobOptions& options, const Job& job) {
   Json settings{{"model", {{"name", sampler.model_name()}, {"hash", sampler.model_hash()}}},
                 {"training", brief_training(sampler.training())},
                 {"precision", sampler.engine().precision},
-{"seed", job.images.seed}};
+                {"seed", job.images.seed}};
   if (!job.images.classes.empty()) {
     const bool all = options.images.classes.empty() || options.images.classes[0] == "all";
     settings["class"] = all ? Json("all") : Json(job.images.classes);

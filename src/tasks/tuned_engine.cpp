@@ -26,9 +26,11 @@ void check_against(const at::Tensor& expected, const at::Tensor& found, Precisio
 std::vector<LayerProfile> profile_of(const cpu::Program& program, const cpu::Timings& timings) {
   std::vector<LayerProfile> layers;
   const auto seconds = [&](size_t i) {
-    return 1e-9 * static_cast<double>(timings.nanoseconds[i]) / static_cast<double>(std::max<int64_t>(timings.images, 1));
+    return 1e-9 * static_cast<double>(timings.nanoseconds[i]) /
+           static_cast<double>(std::max<int64_t>(timings.images, 1));
   };
-  for (const cpu::Stage& stage : program.stages) layers.push_back({stage.name, stage.flops, stage.tuned, seconds(layers.size())});
+  for (const cpu::Stage& stage : program.stages)
+    layers.push_back({stage.name, stage.flops, stage.tuned, seconds(layers.size())});
   layers.push_back({"timestep and label (ATen)", 0, false, seconds(layers.size())});
   return layers;
 }
@@ -44,17 +46,20 @@ Engine tuned_engine(const Module& module, const Example& example, const EngineOp
   // From here on ATen computes constants, which must not depend on the number of threads.
   at::set_num_threads(1);
   graph::optimise(graph);
-  const auto program = cpu::compile(std::move(graph), {.fast = options.precision == Precision::kFast, .threads = options.threads});
+  const auto program =
+      cpu::compile(std::move(graph), {.fast = options.precision == Precision::kFast, .threads = options.threads});
   check_against(expected, cpu::open_executor(program, options.threads)(example.inputs), options.precision);
 
   const auto timings = std::make_shared<cpu::Timings>(*program);
   const int64_t batch = options.batch > 0 ? options.batch : cpu::preferred_batch(*program);
   return {.kind = EngineKind::kTuned,
           .precision = options.precision,
-          .open = [=, timed = options.profile](int threads) { return cpu::open_executor(program, threads, timed ? timings : nullptr); },
+          .open = [=, timed = options.profile](
+                      int threads) { return cpu::open_executor(program, threads, timed ? timings : nullptr); },
           .threads = options.threads,
           // Beyond this many, threads work on the same images and so need no more memory.
-          .max_workers = static_cast<int>(std::clamp<int64_t>(usable_memory() / 4 / program->image_bytes / batch, 1, options.threads)),
+          .max_workers = static_cast<int>(
+              std::clamp<int64_t>(usable_memory() / 4 / program->image_bytes / batch, 1, options.threads)),
           .batch = batch,
           .answer_shape = expected.sizes().slice(1).vec(),
           .instruction_set = cpu::current_target().name,

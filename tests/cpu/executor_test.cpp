@@ -38,7 +38,8 @@ class Executor : public testing::TestWithParam<int64_t> {
     const Tensor answer = open_executor(program, 1)(inputs);
     EXPECT_LT(relative_error(answer, example.network()(inputs)), tolerance);
     EXPECT_TRUE(open_executor(program, 2)(inputs).equal(answer));
-    EXPECT_TRUE(open_executor(program, 5)({inputs[0].narrow(0, 2, 1), inputs[1].narrow(0, 2, 1)}).equal(answer.narrow(0, 2, 1)));
+    EXPECT_TRUE(open_executor(program, 5)({inputs[0].narrow(0, 2, 1), inputs[1].narrow(0, 2, 1)})
+                    .equal(answer.narrow(0, 2, 1)));
     EXPECT_EQ(std::ranges::all_of(program->stages, &Stage::tuned), example.fully_tuned);
   }
 };
@@ -62,11 +63,13 @@ Case random_convolution(std::mt19937& random) {
   const Tensor weight = weights({channels[1], channels[0], taps[0], taps[1]});
   const Tensor bias = at::randn({channels[1]});
   const Shape extra = transposed ? Shape{stride[0] - 1, 0} : Shape{0, 0};
-  return {c10::str(at::IntArrayRef(shape), weight.sizes(), stride, " ", dilation, " ", padding, " ", transposed, upsampled), shape,
-          [=](const Tensor& x, const Tensor&) {
-            const Tensor input = upsampled ? at::upsample_nearest2d(x, {2 * shape[1], 2 * shape[2]}) : x;
-            return at::convolution(input, transposed ? weight.transpose(0, 1) : weight, bias, stride, padding, dilation, transposed, extra, 1);
-          }};
+  return {
+      c10::str(at::IntArrayRef(shape), weight.sizes(), stride, " ", dilation, " ", padding, " ", transposed, upsampled),
+      shape, [=](const Tensor& x, const Tensor&) {
+        const Tensor input = upsampled ? at::upsample_nearest2d(x, {2 * shape[1], 2 * shape[2]}) : x;
+        return at::convolution(input, transposed ? weight.transpose(0, 1) : weight, bias, stride, padding, dilation,
+                               transposed, extra, 1);
+      }};
 }
 
 TEST_P(Executor, AgreesWithATenOnEverySpelling) {
@@ -85,7 +88,8 @@ TEST_P(Executor, AgreesWithATenOnRandomConvolutions) {
 TEST_P(Executor, AgreesWithATenWhereWeightsOutgrowTheCache) {
   const Tensor weight = weights({136, 136, 3, 3});
   const Case example{"wide", {136, 30, 34}, [=](const Tensor& x, const Tensor&) {
-                       return at::conv2d(x + at::conv2d(at::silu(at::group_norm(x, 4)), weight, {}, 1, 1), weight, {}, 2, 1);
+                       return at::conv2d(x + at::conv2d(at::silu(at::group_norm(x, 4)), weight, {}, 1, 1), weight, {},
+                                         2, 1);
                      }};
   check(example, false, 5e-6);
   check(example, true, 2e-3);
@@ -98,7 +102,8 @@ TEST_P(Executor, Int16SumsDoNotOverflowAtTheirBounds) {
     const Network network = open_executor(compiled(example, true), 1);
     for (const double size : {1e-8, -1.0, 1e12}) {
       const std::vector<Tensor> inputs{weight[0].expand({1, -1, 2, 2}) * size, at::zeros({1})};
-      EXPECT_LT(relative_error(network(inputs).to(at::kDouble), example.network()(inputs).to(at::kDouble)), 2e-3) << size;
+      EXPECT_LT(relative_error(network(inputs).to(at::kDouble), example.network()(inputs).to(at::kDouble)), 2e-3)
+          << size;
     }
   }
 }
@@ -107,7 +112,8 @@ TEST_P(Executor, NeverHidesAValueThatIsNotFinite) {
   std::vector<Case> cases = spelling_cases();
   const Tensor weight = weights({32, 32, 3, 3});
   cases.push_back({"int16", {32, 8, 8}, [=](const Tensor& x, const Tensor&) { return at::conv2d(x, weight); }});
-  cases.push_back({"int16, strided", {32, 8, 8}, [=](const Tensor& x, const Tensor&) { return at::conv2d(x, weight, {}, 2); }});
+  cases.push_back(
+      {"int16, strided", {32, 8, 8}, [=](const Tensor& x, const Tensor&) { return at::conv2d(x, weight, {}, 2); }});
   for (const Case& example : cases) {
     const Network network = open_executor(compiled(example, true), 1);
     for (const float bad : {NAN, INFINITY}) {

@@ -14,7 +14,8 @@ TEST(Team, AFailureReachesTheCallerAndTheTeamWorksOn) {
       team.barrier();
       if (rank == failing) throw std::range_error("failed");
       team.barrier();
-    }), std::range_error);
+    }),
+                 std::range_error);
 
     std::vector<int> written(3);
     std::vector<int> seen(3);

@@ -8,66 +8,101 @@ namespace {
 using at::Tensor;
 using Ints = at::IntArrayRef;
 
-Tensor conv(const Tensor& x, const Tensor& weight, const Tensor& bias = {}) { return at::conv2d(x, weight, bias, 1, weight.size(2) / 2); }
+Tensor conv(const Tensor& x, const Tensor& weight, const Tensor& bias = {}) {
+  return at::conv2d(x, weight, bias, 1, weight.size(2) / 2);
+}
 
-Tensor per_channel(const Tensor& t, const Tensor& vector) { return at::sin(t.unsqueeze(1) * vector).unsqueeze(2).unsqueeze(3); }
+Tensor per_channel(const Tensor& t, const Tensor& vector) {
+  return at::sin(t.unsqueeze(1) * vector).unsqueeze(2).unsqueeze(3);
+}
 
 void add_block_cases(std::vector<Case>& cases) {
   const Tensor w = weights({20, 20, 3, 3});
   const Tensor wide = weights({20, 40, 3, 3});
   const Tensor a = at::randn({20});
   const Tensor b = at::randn({20});
-  const auto add = [&](const char* name, auto forward, bool tuned = true) { cases.push_back({name, {20, 9, 7}, forward, tuned}); };
+  const auto add = [&](const char* name, auto forward, bool tuned = true) {
+    cases.push_back({name, {20, 9, 7}, forward, tuned});
+  };
   add("norm first", [=](const Tensor& x, const Tensor& t) {
     const Tensor h = conv(at::silu(at::group_norm(x, 5, a, b)), w, b) + per_channel(t, a);
     return (x + conv(at::silu(at::group_norm(h, 4, b, a)), w)) / 1.5;
   });
-  add("groups across a concatenation", [=](const Tensor& x, const Tensor&) { return conv(at::relu(at::group_norm(at::cat({x, conv(x, w)}, 1), 5)), wide); });
+  add("groups across a concatenation", [=](const Tensor& x, const Tensor&) {
+    return conv(at::relu(at::group_norm(at::cat({x, conv(x, w)}, 1), 5)), wide);
+  });
   add("a large mean", [=](const Tensor& x, const Tensor&) { return at::group_norm(x + 100, 2); });
   add("scale and shift", [=](const Tensor& x, const Tensor& t) {
     const Tensor h = at::group_norm(x, 1, a, b) * (1 + per_channel(t, a)) - per_channel(t, b);
     return conv(h * at::sigmoid(h), w);
   });
   add("batch norm after", [=](const Tensor& x, const Tensor& t) {
-    return conv(at::leaky_relu(at::batch_norm(conv(x, w, a), a, b, b, a.abs() + 1, false, 0.1, 1e-5, false), 0.2) + per_channel(t, b), w);
+    return conv(at::leaky_relu(at::batch_norm(conv(x, w, a), a, b, b, a.abs() + 1, false, 0.1, 1e-5, false), 0.2) +
+                    per_channel(t, b),
+                w);
   });
-  add("instance norm", [=](const Tensor& x, const Tensor&) { return at::instance_norm(x, a, b, {}, {}, true, 0.1, 1e-5, false); });
+  add("instance norm",
+      [=](const Tensor& x, const Tensor&) { return at::instance_norm(x, a, b, {}, {}, true, 0.1, 1e-5, false); });
   add("activations", [=](const Tensor& input, const Tensor&) {
     const Tensor x = input * 4;
-    return at::cat({at::gelu(x), at::gelu(x, "tanh"), at::mish(x), x * at::tanh(at::softplus(x)), at::elu(x, 0.7), at::tanh(x), at::sigmoid(x), 1 - x, -x}, 1);
+    return at::cat({at::gelu(x), at::gelu(x, "tanh"), at::mish(x), x * at::tanh(at::softplus(x)), at::elu(x, 0.7),
+                    at::tanh(x), at::sigmoid(x), 1 - x, -x},
+                   1);
   });
   add("layer norm by hand", [=](const Tensor& x, const Tensor&) {
     return conv((x - x.mean(1, true)) * (x.var(Ints{1}, false, true) + 1e-2).rsqrt() * a.view({1, -1, 1, 1}), w);
   });
-  add("unbiased layer norm by hand", [=](const Tensor& x, const Tensor&) { return (x - x.mean(1, true)) / (x.var(Ints{1}, true, true) + 0.5).sqrt(); });
+  add("unbiased layer norm by hand", [=](const Tensor& x, const Tensor&) {
+    return (x - x.mean(1, true)) / (x.var(Ints{1}, true, true) + 0.5).sqrt();
+  });
   add("rms norm by hand", [=](const Tensor& x, const Tensor&) { return x * (x.pow(2).mean(1, true) + 0.1).rsqrt(); });
-  add("unit length", [=](const Tensor& x, const Tensor&) { return x / at::linalg_vector_norm(x, 2, Ints{1}, true).clamp_min(4.4).expand_as(x); });
+  add("unit length", [=](const Tensor& x, const Tensor&) {
+    return x / at::linalg_vector_norm(x, 2, Ints{1}, true).clamp_min(4.4).expand_as(x);
+  });
   add("layer norm and linear on pixels", [=](const Tensor& x, const Tensor&) {
-    return at::linear(at::layer_norm(x.permute({0, 2, 3, 1}), {20}, a, b), w.select(3, 0).select(2, 0), a).permute({0, 3, 1, 2});
+    return at::linear(at::layer_norm(x.permute({0, 2, 3, 1}), {20}, a, b), w.select(3, 0).select(2, 0), a)
+        .permute({0, 3, 1, 2});
   });
-  add("a gate from the image", [=](const Tensor& x, const Tensor&) { return conv(x * at::sigmoid(x.mean({2, 3}, true)), w); }, false);
-  add("padding, then a stride", [=](const Tensor& x, const Tensor&) { return at::conv2d(at::constant_pad_nd(at::silu(x), {0, 1, 2, 0}), w, b, 2); });
+  add(
+      "a gate from the image",
+      [=](const Tensor& x, const Tensor&) { return conv(x * at::sigmoid(x.mean({2, 3}, true)), w); }, false);
+  add("padding, then a stride", [=](const Tensor& x, const Tensor&) {
+    return at::conv2d(at::constant_pad_nd(at::silu(x), {0, 1, 2, 0}), w, b, 2);
+  });
   add("upsampling", [=](const Tensor& x, const Tensor&) {
-    return conv(at::upsample_nearest2d(at::silu(at::group_norm(x, 2)), {18, 14}), w) + at::upsample_nearest2d(x, {18, 14});
+    return conv(at::upsample_nearest2d(at::silu(at::group_norm(x, 2)), {18, 14}), w) +
+           at::upsample_nearest2d(x, {18, 14});
   });
-  add("upsampling by 3 and 1", [=](const Tensor& x, const Tensor&) { return conv(at::upsample_nearest2d(x, {27, 7}), w); });
-  add("uneven upsampling", [=](const Tensor& x, const Tensor&) { return conv(at::upsample_nearest2d(x, {27, 21}, 3.1, 3.1), w); }, false);
-  add("pixel shuffles", [=](const Tensor& x, const Tensor&) { return conv(at::pixel_unshuffle(at::relu(at::pixel_shuffle(conv(x, w), 2)), 2), w); });
+  add("upsampling by 3 and 1",
+      [=](const Tensor& x, const Tensor&) { return conv(at::upsample_nearest2d(x, {27, 7}), w); });
+  add(
+      "uneven upsampling",
+      [=](const Tensor& x, const Tensor&) { return conv(at::upsample_nearest2d(x, {27, 21}, 3.1, 3.1), w); }, false);
+  add("pixel shuffles", [=](const Tensor& x, const Tensor&) {
+    return conv(at::pixel_unshuffle(at::relu(at::pixel_shuffle(conv(x, w), 2)), 2), w);
+  });
   add("crops and slices", [=](const Tensor& x, const Tensor&) {
     const std::vector<Tensor> halves = conv(x, wide.transpose(0, 1)).chunk(2, 1);
     return conv((halves[0] * halves[1]).slice(2, 1, 8, 2), w) + conv(halves[1].slice(2, 0, 4).slice(3, 0, 7), w);
   });
-  add("unknown operators", [=](const Tensor& x, const Tensor& t) {
-    return conv(at::where(x > 0, at::roll(conv(x, w), 2, 3), x.cumsum(1)), w) + std::get<0>(x.max(1, true)) * t.view({-1, 1, 1, 1});
-  }, false);
-  add("writes through views", [=](const Tensor& x, const Tensor& t) {
-    const Tensor embedding = at::zeros({x.size(0), 20});
-    embedding.slice(1, 0, 20, 2).copy_(at::sin(t.unsqueeze(1) * a.narrow(0, 0, 10)));
-    Tensor h = conv(x, w);
-    h += embedding.view({-1, 20, 1, 1});
-    h.narrow(1, 3, 5).mul_(2);
-    return conv(at::relu_(h), w);
-  }, false);
+  add(
+      "unknown operators",
+      [=](const Tensor& x, const Tensor& t) {
+        return conv(at::where(x > 0, at::roll(conv(x, w), 2, 3), x.cumsum(1)), w) +
+               std::get<0>(x.max(1, true)) * t.view({-1, 1, 1, 1});
+      },
+      false);
+  add(
+      "writes through views",
+      [=](const Tensor& x, const Tensor& t) {
+        const Tensor embedding = at::zeros({x.size(0), 20});
+        embedding.slice(1, 0, 20, 2).copy_(at::sin(t.unsqueeze(1) * a.narrow(0, 0, 10)));
+        Tensor h = conv(x, w);
+        h += embedding.view({-1, 20, 1, 1});
+        h.narrow(1, 3, 5).mul_(2);
+        return conv(at::relu_(h), w);
+      },
+      false);
 }
 
 void add_attention_cases(std::vector<Case>& cases) {
@@ -78,8 +113,13 @@ void add_attention_cases(std::vector<Case>& cases) {
   const auto add = [&](const char* name, auto forward) { cases.push_back({name, {24, 10, 7}, forward}); };
   const auto heads = [=](const Tensor& x) { return conv(x, qkv, bias).view({x.size(0), 3, 2, 12, 70}).unbind(1); };
   add("attention by one operator", [=](const Tensor& x, const Tensor&) {
-    const auto parts = at::linear(x.flatten(2).mT(), flat, bias).view({-1, 70, 3, 2, 12}).permute({2, 0, 3, 1, 4}).unbind();
-    return at::scaled_dot_product_attention(parts[0], parts[1], parts[2]).transpose(1, 2).reshape({-1, 70, 24}).mT().reshape(x.sizes());
+    const auto parts =
+        at::linear(x.flatten(2).mT(), flat, bias).view({-1, 70, 3, 2, 12}).permute({2, 0, 3, 1, 4}).unbind();
+    return at::scaled_dot_product_attention(parts[0], parts[1], parts[2])
+        .transpose(1, 2)
+        .reshape({-1, 70, 24})
+        .mT()
+        .reshape(x.sizes());
   });
   add("attention by matmul", [=](const Tensor& x, const Tensor&) {
     const auto parts = heads(x);
@@ -91,7 +131,9 @@ void add_attention_cases(std::vector<Case>& cases) {
   });
   add("attention by einsum, with a memory", [=](const Tensor& x, const Tensor&) {
     const auto parts = heads(x);
-    const auto extended = [&](const Tensor& part) { return at::cat({memory.expand({x.size(0), -1, -1, -1}), part}, 3); };
+    const auto extended = [&](const Tensor& part) {
+      return at::cat({memory.expand({x.size(0), -1, -1, -1}), part}, 3);
+    };
     const Tensor scores = at::einsum("b h d i, b h d j -> b h i j", {parts[0] * 0.3, extended(parts[1])});
     return at::einsum("bhij,bhdj->bhdi", {scores.softmax(-1), extended(parts[2])}).reshape(x.sizes());
   });
@@ -106,7 +148,8 @@ void add_attention_cases(std::vector<Case>& cases) {
   });
   add("multi-head attention", [=](const Tensor& x, const Tensor&) {
     const Tensor rows = x.flatten(2).mT();
-    return std::get<0>(at::_native_multi_head_attention(rows, rows, rows, 24, 3, flat, bias, flat.narrow(0, 0, 24), bias.narrow(0, 0, 24)));
+    return std::get<0>(at::_native_multi_head_attention(rows, rows, rows, 24, 3, flat, bias, flat.narrow(0, 0, 24),
+                                                        bias.narrow(0, 0, 24)));
   });
 }
 

@@ -8,7 +8,9 @@
 namespace ddim::graph {
 namespace {
 
-at::Tensor pick(const at::Tensor& flat, const Layout& layout) { return flat.as_strided(layout.sizes, layout.strides, layout.offset); }
+at::Tensor pick(const at::Tensor& flat, const Layout& layout) {
+  return flat.as_strided(layout.sizes, layout.strides, layout.offset);
+}
 
 // A reshape, a permutation and a slice of `count` values.
 Layout random_view(int64_t count, std::mt19937& random) {
@@ -21,7 +23,8 @@ Layout random_view(int64_t count, std::mt19937& random) {
   std::ranges::shuffle(order, random);
   const Layout whole = Layout::contiguous(sizes).permuted(order);
   const auto start = static_cast<int64_t>(random() % whole.sizes[0]);
-  return random() % 2 == 0 ? whole : whole.narrowed(0, start, 1 + static_cast<int64_t>(random() % (whole.sizes[0] - start)));
+  return random() % 2 == 0 ? whole
+                           : whole.narrowed(0, start, 1 + static_cast<int64_t>(random() % (whole.sizes[0] - start)));
 }
 
 TEST(Layout, ComposingPicksWhatOneViewAfterTheOtherPicks) {
@@ -34,7 +37,8 @@ TEST(Layout, ComposingPicksWhatOneViewAfterTheOtherPicks) {
     const std::optional<Layout> both = compose(base, view);
     if (!both) continue;
     ++composed;
-    ASSERT_TRUE(pick(numbers, *both).equal(pick(pick(numbers, base).clone(at::MemoryFormat::Contiguous), view))) << trial;
+    ASSERT_TRUE(pick(numbers, *both).equal(pick(pick(numbers, base).clone(at::MemoryFormat::Contiguous), view)))
+        << trial;
   }
   EXPECT_GT(composed, 1000);
   EXPECT_LT(composed, 3000);

@@ -13,7 +13,8 @@ namespace {
 template <class Kind>
 int count_in(const Graph& graph) {
   int count = 0;
-  for (Value value = 0; value < graph.size(); ++value) count += graph[value].varies == Varies::kByImage && graph[value].as<Kind>();
+  for (Value value = 0; value < graph.size(); ++value)
+    count += graph[value].varies == Varies::kByImage && graph[value].as<Kind>();
   return count;
 }
 
@@ -38,14 +39,16 @@ TEST(Passes, EachKeepsTheMeaningOnOtherInputs) {
 }
 
 TEST(Passes, FoldAResidualBlockIntoItsConvolutions) {
-  for (const char* name : {"scale and shift", "batch norm after", "groups across a concatenation", "layer norm by hand"}) {
+  for (const char* name :
+       {"scale and shift", "batch norm after", "groups across a concatenation", "layer norm by hand"}) {
     const Graph graph = optimised(name);
     EXPECT_EQ(count_in<Prepare>(graph) + count_in<Arithmetic>(graph) + count_in<Concat>(graph), 0) << name;
   }
 }
 
 TEST(Passes, FindAttentionHoweverItIsSpelt) {
-  for (const char* name : {"attention by matmul", "attention by bmm, transposed", "attention by einsum, with a memory"}) {
+  for (const char* name :
+       {"attention by matmul", "attention by bmm, transposed", "attention by einsum, with a memory"}) {
     EXPECT_EQ(count_in<Attention>(optimised(name)), 1) << name;
   }
   EXPECT_EQ(count_in<Attention>(optimised("softmax over the queries")), 0);

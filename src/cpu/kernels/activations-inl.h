@@ -31,7 +31,9 @@ HWY_INLINE Vector exp2_plus(Vector power, Vector addend) {
   const Vector whole = hn::Add(clamped, splat(kRounder + kExponentBias));
   const Vector fraction = hn::Sub(clamped, hn::Sub(whole, splat(kRounder + kExponentBias)));
   const Vector scale = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, whole)));
-  return hn::MulAdd(polynomial<6>(fraction, {0.00132647271F, 0.00967151286F, 0.0555073375F, 0.240222421F, 0.693146978F, 1}), scale, addend);
+  return hn::MulAdd(
+      polynomial<6>(fraction, {0.00132647271F, 0.00967151286F, 0.0555073375F, 0.240222421F, 0.693146978F, 1}), scale,
+      addend);
 }
 
 // numerator / (1 + e^-x)
@@ -46,14 +48,16 @@ HWY_INLINE Vector gelu(Vector x) {
   // erfc by Abramowitz and Stegun 7.1.26, to 1.5e-7.
   const Vector z = hn::Mul(hn::Abs(x), splat(1 / std::numbers::sqrt2_v<float>));
   const Vector t = hn::Div(splat(1), hn::MulAdd(z, splat(0.3275911F), splat(1)));
-  const Vector series = hn::Mul(t, polynomial<5>(t, {1.061405429F, -1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F}));
+  const Vector series =
+      hn::Mul(t, polynomial<5>(t, {1.061405429F, -1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F}));
   const Vector tail = hn::Mul(series, exp2_plus(hn::MulAdd(hn::Mul(z, z), splat(-kLog2E), splat(-1)), splat(0)));
   return hn::Mul(x, hn::IfThenElse(hn::Lt(x, splat(0)), tail, hn::Sub(splat(1), tail)));
 }
 
 HWY_INLINE Vector gelu_by_tanh(Vector x) {
   constexpr float kTwiceRootOfTwoOverPi = 1.5957691216F;
-  return times_sigmoid(x, hn::Mul(x, hn::MulAdd(hn::Mul(x, x), splat(0.044715F * kTwiceRootOfTwoOverPi), splat(kTwiceRootOfTwoOverPi))));
+  return times_sigmoid(
+      x, hn::Mul(x, hn::MulAdd(hn::Mul(x, x), splat(0.044715F * kTwiceRootOfTwoOverPi), splat(kTwiceRootOfTwoOverPi))));
 }
 
 HWY_INLINE Vector mish(Vector x) {
@@ -65,7 +69,8 @@ HWY_INLINE Vector mish(Vector x) {
 HWY_INLINE Vector hyperbolic_tangent(Vector x) {
   // Near zero the series keeps the relative precision that the difference would lose.
   const Vector series = hn::Mul(x, polynomial<4>(hn::Mul(x, x), {-17.0F / 315, 2.0F / 15, -1.0F / 3, 1}));
-  return hn::IfThenElse(hn::Gt(hn::Abs(x), splat(0.2F)), hn::Sub(times_sigmoid(splat(2), hn::Add(x, x)), splat(1)), series);
+  return hn::IfThenElse(hn::Gt(hn::Abs(x), splat(0.2F)), hn::Sub(times_sigmoid(splat(2), hn::Add(x, x)), splat(1)),
+                        series);
 }
 
 // Calls use(function) with the activation as a function of a vector, so that loops are compiled for each.
@@ -74,14 +79,22 @@ HWY_INLINE void with_activation(graph::Activation activation, const Use& use) {
   using enum graph::Activation::Kind;
   const Vector slope = splat(activation.slope);
   switch (activation.kind) {
-    case kNone: return use([](Vector x) { return x; });
-    case kSilu: return use([](Vector x) { return times_sigmoid(x, x); });
-    case kLeakyRelu: return use([slope](Vector x) { return hn::IfThenElse(hn::Lt(x, splat(0)), hn::Mul(x, slope), x); });
-    case kGelu: return use([](Vector x) { return gelu(x); });
-    case kGeluTanh: return use([](Vector x) { return gelu_by_tanh(x); });
-    case kMish: return use([](Vector x) { return mish(x); });
-    case kSigmoid: return use([](Vector x) { return keeping_nan(times_sigmoid(splat(1), x), x); });
-    case kTanh: return use([](Vector x) { return hyperbolic_tangent(x); });
+    case kNone:
+      return use([](Vector x) { return x; });
+    case kSilu:
+      return use([](Vector x) { return times_sigmoid(x, x); });
+    case kLeakyRelu:
+      return use([slope](Vector x) { return hn::IfThenElse(hn::Lt(x, splat(0)), hn::Mul(x, slope), x); });
+    case kGelu:
+      return use([](Vector x) { return gelu(x); });
+    case kGeluTanh:
+      return use([](Vector x) { return gelu_by_tanh(x); });
+    case kMish:
+      return use([](Vector x) { return mish(x); });
+    case kSigmoid:
+      return use([](Vector x) { return keeping_nan(times_sigmoid(splat(1), x), x); });
+    case kTanh:
+      return use([](Vector x) { return hyperbolic_tangent(x); });
     case kElu:
       return use([slope](Vector x) {
         return hn::IfThenElse(hn::Lt(x, splat(0)), hn::Mul(slope, exp2_plus(hn::Mul(x, splat(kLog2E)), splat(-1))), x);

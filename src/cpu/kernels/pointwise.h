@@ -22,7 +22,8 @@ using From = Strided<const float>;
 using To = Strided<float>;
 
 /// activation(x * scale + shift), with a scale and a shift for each place in a row, or neither.
-void scale_and_activate(Block block, From from, const float* scale, const float* shift, graph::Activation activation, To to);
+void scale_and_activate(Block block, From from, const float* scale, const float* shift, graph::Activation activation,
+                        To to);
 
 /// x + bias + residual. The residual may be null.
 void add_bias(Block block, From from, const float* bias, From residual, To to);

@@ -96,7 +96,8 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
     constexpr int64_t kColumn = i % kVectors * kLanes;
     if constexpr (std::is_same_v<Arithmetic, Int16Arithmetic>) {
       const Vector sum = hn::ConvertTo(kFloats, sums[kRow][i % kVectors]);
-      store(hn::Mul(hn::Mul(sum, load(tile.column_scales + kColumn)), splat(tile.row_scales[kRow])), result + kRow * stride + kColumn);
+      store(hn::Mul(hn::Mul(sum, load(tile.column_scales + kColumn)), splat(tile.row_scales[kRow])),
+            result + kRow * stride + kColumn);
     } else {
       store(sums[kRow][i % kVectors], result + kRow * stride + kColumn);
     }
@@ -108,13 +109,18 @@ constexpr auto tile_kernels(std::integer_sequence<int, kIndex...> /*unused*/) {
   return std::array{&multiply_tile<Arithmetic, kIndex % kMaxTileRows + 1, kIndex / kMaxTileRows + 1>...};
 }
 
-float* column_scales_of(const PackedMatrix& matrix) { return matrix.data + matrix.words_per_column * matrix.padded_columns; }
+float* column_scales_of(const PackedMatrix& matrix) {
+  return matrix.data + matrix.words_per_column * matrix.padded_columns;
+}
 
-int64_t width_of(const PackedMatrix& matrix, int64_t panel) { return std::min(kPanelWidth, matrix.padded_columns - panel * kPanelWidth); }
+int64_t width_of(const PackedMatrix& matrix, int64_t panel) {
+  return std::min(kPanelWidth, matrix.padded_columns - panel * kPanelWidth);
+}
 
 template <class Arithmetic>
 void multiply_panels(const Product& product, const Rows& rows, int64_t segments, const float* row_scales) {
-  static constexpr auto kKernels = tile_kernels<Arithmetic>(std::make_integer_sequence<int, kMaxTileRows * kPanelVectors>{});
+  static constexpr auto kKernels =
+      tile_kernels<Arithmetic>(std::make_integer_sequence<int, kMaxTileRows * kPanelVectors>{});
   const PackedMatrix& matrix = product.matrix;
   // Tiles of nearly one height: a low one would wait on its own sums.
   const auto tiles = static_cast<int>(divide_up(rows.count, kMaxTileRows));
@@ -146,7 +152,8 @@ void multiply_panels(const Product& product, const Rows& rows, int64_t segments,
 // Rounds two vectors to int16, and puts a lane of each into every word.
 HWY_INLINE Vector to_words(Vector low, Vector high, Vector gain) {
   const auto rounded = [&](Vector x) { return hn::BitCast(kInts, hn::MulAdd(x, gain, splat(kRounder))); };
-  return hn::BitCast(kFloats, hn::OddEven(hn::BitCast(kShorts, hn::ShiftLeft<16>(rounded(high))), hn::BitCast(kShorts, rounded(low))));
+  return hn::BitCast(
+      kFloats, hn::OddEven(hn::BitCast(kShorts, hn::ShiftLeft<16>(rounded(high))), hn::BitCast(kShorts, rounded(low))));
 }
 
 // Calls use(low, high) with each pair of vectors in a row, padding each segment with zeros.
@@ -159,7 +166,8 @@ HWY_INLINE void for_each_pair(const Product& product, int64_t row, const Use& us
     int64_t i = 0;
     for (; i + 2 * kLanes <= length; i += 2 * kLanes) use(load(values + i), load(values + i + kLanes));
     if (i < length) {
-      use(hn::LoadN(kFloats, values + i, length - i), hn::LoadN(kFloats, values + i + kLanes, std::max<int64_t>(length - i - kLanes, 0)));
+      use(hn::LoadN(kFloats, values + i, length - i),
+          hn::LoadN(kFloats, values + i + kLanes, std::max<int64_t>(length - i - kLanes, 0)));
     }
   }
 }
@@ -213,9 +221,12 @@ void pack_int16_vector(const PackedMatrix& matrix, const float* source, int64_t 
   store(scale, scales);
   const Vector gain = hn::Div(splat(1), scale);
   for (int64_t segment = 0; segment < matrix.segments; ++segment) {
-    const auto at = [&](int64_t k) { return k < length ? access.load(source + (segment * length + k) * stride) : hn::Zero(kFloats); };
+    const auto at = [&](int64_t k) {
+      return k < length ? access.load(source + (segment * length + k) * stride) : hn::Zero(kFloats);
+    };
     for (int64_t group = 0; group < length; group += 2 * kLanes) {
-      for (int64_t k = group; k < group + kLanes; ++k, words += width) store(to_words(at(k), at(k + kLanes), gain), words);
+      for (int64_t k = group; k < group + kLanes; ++k, words += width)
+        store(to_words(at(k), at(k + kLanes), gain), words);
     }
   }
 }
@@ -230,18 +241,22 @@ void run_multiply(const Product& product) {
   }
 }
 
-void run_pack_panel(const PackedMatrix& matrix, int64_t panel, const float* source, int64_t depth_stride, int64_t column_stride) {
+void run_pack_panel(const PackedMatrix& matrix, int64_t panel, const float* source, int64_t depth_stride,
+                    int64_t column_stride) {
   const int64_t width = width_of(matrix, panel);
   const int64_t columns = std::min(width, matrix.columns - panel * kPanelWidth);
   const int64_t depth = matrix.words_per_column;
   float* const words = matrix.data + panel * kPanelWidth * depth;
   if (matrix.int16) {
     for_each_vector(columns, [&](int64_t i, auto access) {
-      pack_int16_vector(matrix, source + i, depth_stride, access, words + i, width, column_scales_of(matrix) + panel * kPanelWidth + i);
+      pack_int16_vector(matrix, source + i, depth_stride, access, words + i, width,
+                        column_scales_of(matrix) + panel * kPanelWidth + i);
     });
   } else if (column_stride == 1) {
     for (int64_t k = 0; k < depth; ++k) {
-      for_each_vector(columns, [&](int64_t i, auto access) { store(access.load(source + k * depth_stride + i), words + k * width + i); });
+      for_each_vector(columns, [&](int64_t i, auto access) {
+        store(access.load(source + k * depth_stride + i), words + k * width + i);
+      });
     }
   } else {
     for (int64_t k = 0; k < depth; ++k) {
@@ -262,7 +277,8 @@ HWY_EXPORT(run_pack_panel);
 
 void multiply(const Product& product) { HWY_DYNAMIC_DISPATCH(run_multiply)(product); }
 
-void pack_panel(const PackedMatrix& matrix, int64_t panel, const float* source, int64_t depth_stride, int64_t column_stride) {
+void pack_panel(const PackedMatrix& matrix, int64_t panel, const float* source, int64_t depth_stride,
+                int64_t column_stride) {
   HWY_DYNAMIC_DISPATCH(run_pack_panel)(matrix, panel, source, depth_stride, column_stride);
 }
 

@@ -46,7 +46,8 @@ struct Rows {
 };
 
 /// Fills one panel from `source`, which points at the panel's first column. As int16, columns must be adjacent.
-void pack_panel(const PackedMatrix& matrix, int64_t panel, const float* source, int64_t depth_stride, int64_t column_stride);
+void pack_panel(const PackedMatrix& matrix, int64_t panel, const float* source, int64_t depth_stride,
+                int64_t column_stride);
 
 struct Product {
   Rows rows;

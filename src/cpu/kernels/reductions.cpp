@@ -22,7 +22,8 @@ HWY_INLINE Vector below_peak(Vector x, Vector gain, Vector peak) {
 }
 
 template <int kRows>
-HWY_INLINE void accumulate_moments(const float* pivots, const float* rows, int64_t stride, int64_t length, float* sums, float* squares) {
+HWY_INLINE void accumulate_moments(const float* pivots, const float* rows, int64_t stride, int64_t length, float* sums,
+                                   float* squares) {
   for_each_vector(length, [&](int64_t i, auto access) {
     const Vector pivot = access.load(pivots + i);
     Vector sum = hn::Zero(kFloats);
@@ -49,7 +50,8 @@ HWY_FLATTEN void run_column_moments(Block block, From from, float* means, float*
   for (; row + kRowsAtOnce <= block.rows; row += kRowsAtOnce) {
     accumulate_moments<kRowsAtOnce>(pivots, from.data + row * from.stride, from.stride, block.length, means, squares);
   }
-  for (; row < block.rows; ++row) accumulate_moments<1>(pivots, from.data + row * from.stride, 0, block.length, means, squares);
+  for (; row < block.rows; ++row)
+    accumulate_moments<1>(pivots, from.data + row * from.stride, 0, block.length, means, squares);
   for_each_vector(block.length, [&](int64_t i, auto access) {
     const Vector sum = access.load(means + i);
     const Vector offset = hn::Div(sum, splat(static_cast<float>(block.rows)));
@@ -86,7 +88,8 @@ HWY_FLATTEN void run_exponentiate_rows(Block block, From from, float scale, To t
     const float* x = from.data + row * from.stride;
     const Vector first = splat(x[0]);
     Vector peak = hn::Mul(first, gain);
-    for_each_vector(block.length, [&](int64_t i, auto access) { peak = hn::Max(peak, hn::Mul(access.load_or(first, x + i), gain)); });
+    for_each_vector(block.length,
+                    [&](int64_t i, auto access) { peak = hn::Max(peak, hn::Mul(access.load_or(first, x + i), gain)); });
     sums[row] = hn::ReduceMax(kFloats, peak);
   }
   for (int64_t row = 0; row < block.rows; ++row) {
@@ -132,9 +135,13 @@ HWY_EXPORT(run_normalise_rows);
 HWY_EXPORT(run_exponentiate_rows);
 HWY_EXPORT(run_softmax_columns);
 
-void column_moments(Block block, From from, float* means, float* squares) { HWY_DYNAMIC_DISPATCH(run_column_moments)(block, from, means, squares); }
+void column_moments(Block block, From from, float* means, float* squares) {
+  HWY_DYNAMIC_DISPATCH(run_column_moments)(block, from, means, squares);
+}
 
-void normalise_rows(Block block, From from, const graph::Norm& norm, To to) { HWY_DYNAMIC_DISPATCH(run_normalise_rows)(block, from, norm, to); }
+void normalise_rows(Block block, From from, const graph::Norm& norm, To to) {
+  HWY_DYNAMIC_DISPATCH(run_normalise_rows)(block, from, norm, to);
+}
 
 void exponentiate_rows(Block block, From from, float scale, To to, float* sums) {
   HWY_DYNAMIC_DISPATCH(run_exponentiate_rows)(block, from, scale, to, sums);

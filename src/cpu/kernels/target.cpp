@@ -1,6 +1,5 @@
 #include "cpu/kernels/target.h"
 
-
 // clang-format off
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/kernels/target.cpp"

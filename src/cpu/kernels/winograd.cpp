@@ -39,8 +39,12 @@ struct Four {
     const Vector odd_a = minus(d[3], kBB, d[1]);
     const Vector even_b = minus(d[4], kAA, d[2]);
     const Vector odd_b = minus(d[3], kAA, d[1]);
-    return {minus(even_a, kAA, minus(d[2], kBB, d[0])), plus(even_a, kA, odd_a), minus(even_a, kA, odd_a),
-            plus(even_b, kB, odd_b), minus(even_b, kB, odd_b), minus(minus(d[5], kBB, d[3]), kAA, odd_a)};
+    return {minus(even_a, kAA, minus(d[2], kBB, d[0])),
+            plus(even_a, kA, odd_a),
+            minus(even_a, kA, odd_a),
+            plus(even_b, kB, odd_b),
+            minus(even_b, kB, odd_b),
+            minus(minus(d[5], kBB, d[3]), kAA, odd_a)};
   }
   static HWY_INLINE Line<6> weights(const Line<3>& g) {
     const Line<2> a = at_both_signs(g, kA, 2 * kAA * (kAA - kBB));
@@ -83,12 +87,14 @@ struct Upsampled {
   }
   static HWY_INLINE Line<5> weights(const Line<3>& g) {
     // These divisors include the factors 2, 3 and -1 that `input` leaves out.
-    return {hn::Mul(g[0], splat(0.25F)), at_both_signs(g, 1, -3)[0], at_both_signs(g, 2, 8)[0], at_both_signs(g, 2, -24)[1], g[2]};
+    return {hn::Mul(g[0], splat(0.25F)), at_both_signs(g, 1, -3)[0], at_both_signs(g, 2, 8)[0],
+            at_both_signs(g, 2, -24)[1], g[2]};
   }
   static HWY_INLINE Line<4> output(const Line<5>& m) {
     const Vector sum = hn::Add(m[2], m[3]);
     const Vector gap = hn::Sub(m[2], m[3]);
-    return {hn::Add(hn::Add(m[0], m[1]), sum), plus(m[1], 2, gap), plus(m[1], 4, sum), plus(hn::Add(m[1], m[4]), 8, gap)};
+    return {hn::Add(hn::Add(m[0], m[1]), sum), plus(m[1], 2, gap), plus(m[1], 4, sum),
+            plus(hn::Add(m[1], m[4]), 8, gap)};
   }
 };
 
@@ -138,7 +144,8 @@ HWY_NOINLINE HWY_FLATTEN void input_tiles(const InputTiles& from, const Tiles& t
 }
 
 template <class S, bool kWhole, bool kResidual>
-HWY_NOINLINE HWY_FLATTEN void output_tile(const float* products, int64_t position_stride, const OutputTiles& to, int64_t left) {
+HWY_NOINLINE HWY_FLATTEN void output_tile(const float* products, int64_t position_stride, const OutputTiles& to,
+                                          int64_t left) {
   constexpr int kSide = S::kSides.products;
   const int64_t channels = to.channels;
   const int64_t row_stride = to.row_stride;
@@ -195,12 +202,15 @@ void run_transform_output(Scheme scheme, const Tiles& from, const OutputTiles& t
   with_scheme(scheme, [&]<class S>(S) { output_tiles<S>(from, to); });
 }
 
-HWY_FLATTEN void run_transform_weights(Scheme scheme, const float* taps, int64_t count, float* positions, int64_t position_stride) {
+HWY_FLATTEN void run_transform_weights(Scheme scheme, const float* taps, int64_t count, float* positions,
+                                       int64_t position_stride) {
   with_scheme(scheme, [&]<class S>(S) {
     for (int64_t i = 0; i < count; i += kLanes) {
       transform_square<3, S::kSides.products, S::weights>(
           [&](auto y, auto x) { return load(taps + (y * 3 + x) * count + i); },
-          [&](auto y, auto x, Vector value) { store(value, positions + (y * S::kSides.products + x) * position_stride + i); });
+          [&](auto y, auto x, Vector value) {
+            store(value, positions + (y * S::kSides.products + x) * position_stride + i);
+          });
     }
   });
 }
@@ -215,9 +225,13 @@ HWY_EXPORT(run_transform_input);
 HWY_EXPORT(run_transform_output);
 HWY_EXPORT(run_transform_weights);
 
-void transform_input(Scheme scheme, const InputTiles& from, const Tiles& to) { HWY_DYNAMIC_DISPATCH(run_transform_input)(scheme, from, to); }
+void transform_input(Scheme scheme, const InputTiles& from, const Tiles& to) {
+  HWY_DYNAMIC_DISPATCH(run_transform_input)(scheme, from, to);
+}
 
-void transform_output(Scheme scheme, const Tiles& from, const OutputTiles& to) { HWY_DYNAMIC_DISPATCH(run_transform_output)(scheme, from, to); }
+void transform_output(Scheme scheme, const Tiles& from, const OutputTiles& to) {
+  HWY_DYNAMIC_DISPATCH(run_transform_output)(scheme, from, to);
+}
 
 void transform_weights(Scheme scheme, const float* taps, int64_t count, float* positions, int64_t position_stride) {
   HWY_DYNAMIC_DISPATCH(run_transform_weights)(scheme, taps, count, positions, position_stride);

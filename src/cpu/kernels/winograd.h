@@ -26,7 +26,9 @@ struct TileSides {
 };
 
 constexpr TileSides sides_of(Scheme scheme) {
-  return scheme == Scheme::kFour ? TileSides{6, 4, 6, 4} : scheme == Scheme::kTwo ? TileSides{4, 2, 4, 2} : TileSides{4, 2, 5, 4};
+  return scheme == Scheme::kFour  ? TileSides{6, 4, 6, 4}
+         : scheme == Scheme::kTwo ? TileSides{4, 2, 4, 2}
+                                  : TileSides{4, 2, 5, 4};
 }
 
 /// Transformed tiles, with room for whole vectors of channels.

@@ -13,7 +13,9 @@ constexpr int64_t kBlockRows = 48;
 // One matrix of an array's batch.
 struct Matrix {
   Matrix(const Array& array, const Frame& frame, int64_t index)
-      : data(array.in(frame) + index * array.layout.strides[0]), row_stride(array.layout.strides[1]), column_stride(array.layout.strides[2]) {}
+      : data(array.in(frame) + index * array.layout.strides[0]),
+        row_stride(array.layout.strides[1]),
+        column_stride(array.layout.strides[2]) {}
   float* row(int64_t index) const { return data + index * row_stride; }
 
   float* data;
@@ -24,7 +26,8 @@ struct Matrix {
 // A right operand, with room for its product with a block of rows.
 class Factor {
  public:
-  explicit Factor(const Array& array) : matrix_(current_target(), 1, array.layout.sizes[1], array.layout.sizes[2], false) {}
+  explicit Factor(const Array& array)
+      : matrix_(current_target(), 1, array.layout.sizes[1], array.layout.sizes[2], false) {}
 
   int64_t columns() const { return matrix_.columns; }
   int64_t floats() const { return odd_lines(matrix_.floats()) + kBlockRows * stride(); }
@@ -32,7 +35,8 @@ class Factor {
 
   void pack(const Matrix& from) const {
     for (int64_t panel = 0; panel < matrix_.panels(); ++panel) {
-      pack_panel(matrix_, panel, from.data + panel * matrix_.panel_width * from.column_stride, from.row_stride, from.column_stride);
+      pack_panel(matrix_, panel, from.data + panel * matrix_.panel_width * from.column_stride, from.row_stride,
+                 from.column_stride);
     }
   }
 

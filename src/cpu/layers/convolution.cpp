@@ -7,10 +7,13 @@ namespace {
 
 std::optional<Scheme> choose_scheme(const Convolution& convolution) {
   if (convolution.upsample) return Scheme::kUpsampled;
-  const auto plain = [](const graph::Sweep& sweep) { return sweep.taps == 3 && sweep.stride == 1 && sweep.dilation == 1; };
+  const auto plain = [](const graph::Sweep& sweep) {
+    return sweep.taps == 3 && sweep.stride == 1 && sweep.dilation == 1;
+  };
   // With so few inputs the transforms cost more than the products that they save.
   constexpr int64_t kMinChannels = 8;
-  if (!std::ranges::all_of(convolution.window, plain) || convolution.source.channels() < kMinChannels) return std::nullopt;
+  if (!std::ranges::all_of(convolution.window, plain) || convolution.source.channels() < kMinChannels)
+    return std::nullopt;
   // On a small map each weight is used so few times that fetching it is the cost, and larger tiles have more weights.
   const int64_t side = std::min(convolution.result.height, convolution.result.width);
   if (side < 3) return std::nullopt;
@@ -28,8 +31,8 @@ PackedMatrix weight_matrix(const Convolution& convolution, int64_t segments, int
   constexpr int64_t kMinInt16Side = 32;
   const Target target = current_target();
   const int64_t outputs = convolution.result.channels;
-  const bool int16 = convolution.fast && target.gains_from_int16 && std::min(segment_length, outputs) >= kMinInt16Side &&
-                     segments * segment_length <= kMaxInt16Depth;
+  const bool int16 = convolution.fast && target.gains_from_int16 &&
+                     std::min(segment_length, outputs) >= kMinInt16Side && segments * segment_length <= kMaxInt16Depth;
   return {target, segments, segment_length, outputs, int16};
 }
 

@@ -39,12 +39,18 @@ class Direct {
 
     RowRing ring(layer_.source, geometry(), pass);
     pass.scratch.pointers.resize(block_ * matrix_.segments);
-    float* const products = pass.scratch.work.reserve<float>(block_ * matrix_.padded_columns + matrix_.scratch_floats(block_));
+    float* const products =
+        pass.scratch.work.reserve<float>(block_ * matrix_.padded_columns + matrix_.scratch_floats(block_));
     const int64_t blocks = divide_up(pixels.size(), block_);
     for (int64_t i = 0; i < blocks; ++i) {
       const Span block = pixels.part(i, blocks);
       point_at_windows(block, ring, pass.scratch.pointers.data());
-      multiply({{pass.scratch.pointers.data(), block.size()}, matrix_, panels.begin, panels.end, products, matrix_.padded_columns,
+      multiply({{pass.scratch.pointers.data(), block.size()},
+                matrix_,
+                panels.begin,
+                panels.end,
+                products,
+                matrix_.padded_columns,
                 products + block_ * matrix_.padded_columns});
       write(block, panels, products, pass);
     }

@@ -44,7 +44,8 @@ int64_t count_of(std::span<const Axis> axes) {
 }
 
 // Where item `index` of the axes lies in each array. Items beyond their count belong to later images.
-std::array<float*, kMaxArrays> locate(const std::vector<Array>& arrays, std::span<const Axis> axes, int64_t index, const Pass& pass) {
+std::array<float*, kMaxArrays> locate(const std::vector<Array>& arrays, std::span<const Axis> axes, int64_t index,
+                                      const Pass& pass) {
   Offsets offsets{};
   for (const Axis& axis : axes) {
     for (size_t a = 0; a < kMaxArrays; ++a) offsets[a] += index % axis.size * axis.strides[a];
@@ -88,7 +89,8 @@ Layer blockwise(const std::vector<Array>& arrays, Kernel kernel) {
         const Block block{std::min(rows, axes[1].size - top), std::min(length, axes[0].size - left)};
         const auto corner = [&](size_t a) { return places[a] + top * axes[1].strides[a] + left * axes[0].strides[a]; };
         const auto operand = [&](size_t a) {
-          return gathered(block, corner(a), axes[1].strides[a], axes[0].strides[a], arrays.size() > 2, buffers + a * kBlockFloats);
+          return gathered(block, corner(a), axes[1].strides[a], axes[0].strides[a], arrays.size() > 2,
+                          buffers + a * kBlockFloats);
         };
         kernel(block, operand, To{corner(0), axes[1].strides[0]});
       }
@@ -145,7 +147,8 @@ Layer softmax_layer(const Array& from, int64_t axis, const Array& to) {
   const std::vector<Array> arrays{to, from};
   const Axis along{to.layout.sizes[axis], {to.layout.strides[axis], from.layout.strides[axis]}};
   const std::vector<Axis> axes = loop_axes(arrays, axis);
-  return along.size == 1 || along.strides[0] == 1 ? softmax_along_rows(arrays, along.size, axes) : softmax_down_columns(arrays, along, axes);
+  return along.size == 1 || along.strides[0] == 1 ? softmax_along_rows(arrays, along.size, axes)
+                                                  : softmax_down_columns(arrays, along, axes);
 }
 
 }  // namespace ddim::cpu

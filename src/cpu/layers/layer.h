@@ -28,7 +28,10 @@ struct Address {
 
   template <class T = float>
   T* in(const Frame& frame) const {
-    return reinterpret_cast<T*>((space == Space::kImage ? frame.image : space == Space::kStep ? frame.step : fixed) + bytes);
+    return reinterpret_cast<T*>((space == Space::kImage  ? frame.image
+                                 : space == Space::kStep ? frame.step
+                                                         : fixed) +
+                                bytes);
   }
 };
 
@@ -79,7 +82,9 @@ struct Span {
   int64_t end;
   int64_t size() const { return end - begin; }
   /// One of `parts` nearly equal parts.
-  Span part(int64_t index, int64_t parts) const { return {begin + size() * index / parts, begin + size() * (index + 1) / parts}; }
+  Span part(int64_t index, int64_t parts) const {
+    return {begin + size() * index / parts, begin + size() * (index + 1) / parts};
+  }
 };
 
 /// What one member of a team is given to run a layer.

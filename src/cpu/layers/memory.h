@@ -15,7 +15,8 @@ class Pages {
   /// Returns at least `count` values. If the memory has to grow, its contents are lost.
   template <class T>
   T* reserve(int64_t count) {
-    const auto bytes = static_cast<size_t>(count) * sizeof(T);  // NOLINT(bugprone-sizeof-expression): T may be a pointer.
+    const auto bytes =
+        static_cast<size_t>(count) * sizeof(T);  // NOLINT(bugprone-sizeof-expression): T may be a pointer.
     if (data_ == nullptr || bytes > capacity_) grow(bytes);
     return static_cast<T*>(data_);
   }

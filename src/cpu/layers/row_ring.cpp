@@ -16,7 +16,8 @@ RowRing::RowRing(const Source& source, const Geometry& geometry, const Pass& pas
       in_place_(geometry.reads_exactly && reader_.is_plain() && geometry.width == source.width() &&
                 (source.parts[0].map.pixel_stride == channels_ || source.width() == 1)) {
   pass.scratch.tags.assign(geometry.slots, -1);
-  if (geometry.pad_top > 0 || geometry.height > source.height()) std::fill_n(memory_ + geometry.slots * row_floats_, row_floats_, 0);
+  if (geometry.pad_top > 0 || geometry.height > source.height())
+    std::fill_n(memory_ + geometry.slots * row_floats_, row_floats_, 0);
 }
 
 const float* RowRing::row(int64_t image, int64_t padded_y) {

@@ -14,7 +14,8 @@ using Over = graph::Norm::Over;
 int64_t moment_runs(int64_t pixels) {
   constexpr int64_t kPixelsPerRun = 128;
   constexpr int64_t kMaxRuns = 64;
-  return std::min(pixels, std::clamp(static_cast<int64_t>(std::bit_floor<uint64_t>(pixels / kPixelsPerRun)), int64_t{2}, kMaxRuns));
+  return std::min(
+      pixels, std::clamp(static_cast<int64_t>(std::bit_floor<uint64_t>(pixels / kPixelsPerRun)), int64_t{2}, kMaxRuns));
 }
 
 Layer moments_layer(const Map& map, Address moments) {
@@ -25,7 +26,8 @@ Layer moments_layer(const Map& map, Address moments) {
       const Frame& frame = pass.frames[i / runs];
       const Span pixels = Span{0, map.pixels()}.part(i % runs, runs);
       float* means = moments.in(frame) + i % runs * 2 * map.channels;
-      column_moments({pixels.size(), map.channels}, {map.pixel(frame, pixels.begin), map.pixel_stride}, means, means + map.channels);
+      column_moments({pixels.size(), map.channels}, {map.pixel(frame, pixels.begin), map.pixel_stride}, means,
+                     means + map.channels);
     }
   };
 }

@@ -7,7 +7,10 @@
 namespace ddim::cpu {
 namespace {
 
-int64_t knob(const char* name, int64_t fallback) { const char* v = std::getenv(name); return v ? std::atol(v) : fallback; }
+int64_t knob(const char* name, int64_t fallback) {
+  const char* v = std::getenv(name);
+  return v ? std::atol(v) : fallback;
+}
 
 // Tiles are numbered through the rows and the images, and go through the three stages a block at a time.
 class Winograd {
@@ -27,7 +30,9 @@ class Winograd {
   }
 
   bool is_int16() const { return matrix_.int16; }
-  int64_t block_floats() const { return positions_ * (odd_lines(block_ * input_stride_) + odd_lines(block_ * matrix_.padded_columns)); }
+  int64_t block_floats() const {
+    return positions_ * (odd_lines(block_ * input_stride_) + odd_lines(block_ * matrix_.padded_columns));
+  }
 
   void pack(const float* weights, Pages& scratch) const {
     constexpr int64_t kTaps = 9;
@@ -46,7 +51,8 @@ class Winograd {
   void run(const Pass& pass) const {
     const int64_t total = pass.images() * tiles_down_ * tiles_across_;
     // With few tiles each, members would all fetch all the weights; they work on each block together instead.
-    const bool together = pass.team.size() > 1 && total < pass.team.size() * (weight_bytes_ > kNearBytes ? block_ : kFewTiles);
+    const bool together =
+        pass.team.size() > 1 && total < pass.team.size() * (weight_bytes_ > kNearBytes ? block_ : kFewTiles);
     const Span tiles = together ? Span{0, total} : pass.share(total);
     const auto own = [&](int64_t count) { return together ? pass.share(count) : Span{0, count}; };
 
@@ -55,9 +61,11 @@ class Winograd {
     const int64_t blocks = divide_up(tiles.size(), block_);
     const int64_t largest = divide_up(tiles.size(), std::max<int64_t>(blocks, 1));
     const Tiles inputs{memory, input_stride_, odd_lines(largest * input_stride_)};
-    const Tiles products{memory + positions_ * inputs.position_stride, matrix_.padded_columns, odd_lines(largest * matrix_.padded_columns)};
+    const Tiles products{memory + positions_ * inputs.position_stride, matrix_.padded_columns,
+                         odd_lines(largest * matrix_.padded_columns)};
     pass.scratch.pointers.resize(largest);
-    for (int64_t tile = 0; tile < largest; ++tile) pass.scratch.pointers[tile] = inputs.data + tile * inputs.tile_stride;
+    for (int64_t tile = 0; tile < largest; ++tile)
+      pass.scratch.pointers[tile] = inputs.data + tile * inputs.tile_stride;
 
     RowRing ring(layer_.source, geometry(), pass);
     for (int64_t i = 0; i < blocks; ++i) {
@@ -65,8 +73,13 @@ class Winograd {
       read(block.begin, own(block.size()), ring, inputs);
       if (together) pass.team.barrier();
       for_each_run(own(positions_ * matrix_.panels()), matrix_.panels(), [&](int64_t position, Span panels) {
-        multiply({{pass.scratch.pointers.data(), block.size(), position * inputs.position_stride}, matrix_at(position), panels.begin,
-                  panels.end, products.data + position * products.position_stride, products.tile_stride, rounded});
+        multiply({{pass.scratch.pointers.data(), block.size(), position * inputs.position_stride},
+                  matrix_at(position),
+                  panels.begin,
+                  panels.end,
+                  products.data + position * products.position_stride,
+                  products.tile_stride,
+                  rounded});
       });
       if (together) pass.team.barrier();
       write(block.begin, own(block.size()), products, pass);
@@ -93,7 +106,8 @@ class Winograd {
             .reads_exactly = false};
   }
 
-  // Calls visit(image, row of tiles, run across it, its transformed tiles) over part of the block that starts at `first`.
+  // Calls visit(image, row of tiles, run across it, its transformed tiles) over part of the block that starts at
+  // `first`.
   template <class Visit>
   void for_each_row(int64_t first, Span part, Tiles tiles, const Visit& visit) const {
     tiles.data += part.begin * tiles.tile_stride;
@@ -106,7 +120,8 @@ class Winograd {
   void read(int64_t first, Span part, RowRing& ring, const Tiles& inputs) const {
     for_each_row(first, part, inputs, [&](int64_t image, int64_t row, Span run, const Tiles& to) {
       InputTiles from{.rows = {}, .channels = matrix_.segment_length, .count = run.size()};
-      for (int y = 0; y < sides_.input; ++y) from.rows[y] = ring.row(image, row * sides_.step + y) + run.begin * sides_.step * from.channels;
+      for (int y = 0; y < sides_.input; ++y)
+        from.rows[y] = ring.row(image, row * sides_.step + y) + run.begin * sides_.step * from.channels;
       transform_input(scheme_, from, to);
     });
   }

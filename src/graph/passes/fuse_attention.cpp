@@ -38,7 +38,8 @@ Value attend(Graph& graph, Value from, const Layout& weights, Value values) {
   const Node& softmax = graph[at_softmax->value];
   if (softmax.as<Softmax>() == nullptr || element_count(softmax.shape) != element_count(weights.sizes)) return kAbsent;
   const int64_t axis = softmax.as<Softmax>()->axis;
-  if (softmax.shape[axis] != weights.sizes[2] || Layout::contiguous(softmax.shape).strides[axis] != at_softmax->layout.strides[2]) {
+  if (softmax.shape[axis] != weights.sizes[2] ||
+      Layout::contiguous(softmax.shape).strides[axis] != at_softmax->layout.strides[2]) {
     return kAbsent;
   }
 
@@ -63,7 +64,8 @@ void fuse_attention(Graph& graph) {
     const Value right = graph[value].inputs[1];
     if (const Value fused = attend(graph, left, Layout::contiguous(build.shape(left)), right); fused != kAbsent) {
       graph.replace(value, fused);
-    } else if (const Value transposed = attend(graph, right, Layout::contiguous(build.shape(right)).permuted({0, 2, 1}), build.transpose(left));
+    } else if (const Value transposed = attend(graph, right, Layout::contiguous(build.shape(right)).permuted({0, 2, 1}),
+                                               build.transpose(left));
                transposed != kAbsent) {
       graph.replace(value, build.transpose(transposed));
     }

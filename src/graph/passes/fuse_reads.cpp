@@ -47,7 +47,9 @@ class Fuser {
     return uses_[value] == 1 || !reading.is_activated() ? reading : Reading{{value}};
   }
 
-  Reading before_activation(Value value) const { return readings_[value].is_activated() ? Reading{{value}} : readings_[value]; }
+  Reading before_activation(Value value) const {
+    return readings_[value].is_activated() ? Reading{{value}} : readings_[value];
+  }
 
   std::vector<Value> parts_of(Value value) const {
     const Node& node = graph_[value];
@@ -70,7 +72,8 @@ class Fuser {
       Builder build(graph_);
       Reading reading = before_activation(step->map);
       reading.scale = build.product(reading.scale, step->scale);
-      reading.shift = build.sum(reading.shift == kAbsent ? kAbsent : build.product(reading.shift, step->scale), step->shift);
+      reading.shift =
+          build.sum(reading.shift == kAbsent ? kAbsent : build.product(reading.shift, step->scale), step->shift);
       return reading;
     }
     return {parts_of(value)};
@@ -87,7 +90,8 @@ class Fuser {
     }
     constexpr Sweep kSame{.taps = 3, .pad_before = 1, .pad_after = 1};
     const Upsample* upsample = graph_[input].as<Upsample>();
-    convolve.upsample = upsample != nullptr && upsample->factors == std::array<int64_t, 2>{2, 2} && convolve.window == Window{kSame, kSame};
+    convolve.upsample = upsample != nullptr && upsample->factors == std::array<int64_t, 2>{2, 2} &&
+                        convolve.window == Window{kSame, kSame};
     if (convolve.upsample) input = graph_[input].inputs[0];
     const Reading reading = take_over(input);
     convolve.prepare = reading.prepare;

@@ -27,7 +27,8 @@ void fuse_writes(Graph& graph) {
     for (int side = 1; side >= 0 && is_operation(graph[value], Operation::kAdd); --side) {
       const Value host = graph[value].inputs[side];
       const Value other = graph[value].inputs[1 - side];
-      if (!is_free(host) || graph[host].inputs[kResidual] != kAbsent || graph[host].shape != graph[other].shape) continue;
+      if (!is_free(host) || graph[host].inputs[kResidual] != kAbsent || graph[host].shape != graph[other].shape)
+        continue;
       graph[value] = graph[host];
       graph[value].inputs[kResidual] = other;
     }

@@ -31,7 +31,9 @@ int64_t Arguments::axis(std::string_view name, size_t rank) const {
   return c10::maybe_wrap_dim(static_cast<int64_t>(number(name)), static_cast<int64_t>(rank));
 }
 
-bool is_call(const Node& node, std::string_view name) { return node.as<Call>() != nullptr && node.as<Call>()->name() == name; }
+bool is_call(const Node& node, std::string_view name) {
+  return node.as<Call>() != nullptr && node.as<Call>()->name() == name;
+}
 
 bool is_operation(const Node& node, Operation operation) {
   return node.as<Arithmetic>() != nullptr && node.as<Arithmetic>()->operation == operation;
@@ -58,7 +60,8 @@ std::optional<ChannelStep> as_channel_step(Graph& graph, Value value) {
     if (operation == Operation::kSubtract) vector = build.product(vector, build.scalar(-1));
     if (operation == Operation::kDivide) vector = build.arithmetic(Operation::kDivide, build.scalar(1), vector);
     const bool scales = operation == Operation::kMultiply || operation == Operation::kDivide;
-    return scales ? ChannelStep{.map = node.inputs[side], .scale = vector} : ChannelStep{.map = node.inputs[side], .shift = vector};
+    return scales ? ChannelStep{.map = node.inputs[side], .scale = vector}
+                  : ChannelStep{.map = node.inputs[side], .shift = vector};
   }
   return std::nullopt;
 }

@@ -22,8 +22,9 @@ void fuse_writes(Graph& graph);
 /// A convolution, or a norm, takes over the joining, scaling, activation, upsampling and padding around it.
 void fuse_reads(Graph& graph);
 
-constexpr std::array kPasses{share_repeats, recognise, merge_views, recognise_activations, recognise_pixel_norms, merge_views,
-                          fuse_attention, merge_views, fuse_writes, fuse_reads, merge_views};
+constexpr std::array kPasses{share_repeats,         recognise,   merge_views,    recognise_activations,
+                             recognise_pixel_norms, merge_views, fuse_attention, merge_views,
+                             fuse_writes,           fuse_reads,  merge_views};
 
 inline void optimise(Graph& graph) {
   for (const auto pass : kPasses) pass(graph);

@@ -13,7 +13,8 @@ std::optional<Layout> as_view(const Graph& graph, const Node& node) {
   const Node& source = graph[node.inputs[0]];
   if (call.slots[0].argument != 0 || source.type != node.type) return std::nullopt;
   const std::string name = call.name();
-  const bool copies = name == "clone" || name == "contiguous" || name == "to" || name == "_to_copy" || name == "_unsafe_view";
+  const bool copies =
+      name == "clone" || name == "contiguous" || name == "to" || name == "_to_copy" || name == "_unsafe_view";
   if (copies) return Layout::contiguous(node.shape);
   const c10::AliasInfo* alias = call.op.schema().arguments()[0].alias_info();
   // What `as_strided` picks depends on how its input happens to lie.
@@ -55,7 +56,8 @@ void recognise(Graph& graph) {
     }
     const auto spelling = spellings.find(node.as<Call>()->name());
     if (node.varies != Varies::kByImage || spelling == spellings.end() || !works_in_float(graph, node)) continue;
-    if (const Value said = spelling->second({node, Arguments(node), build}); said != kAbsent) graph.replace(value, said);
+    if (const Value said = spelling->second({node, Arguments(node), build}); said != kAbsent)
+      graph.replace(value, said);
   }
   graph.tidy();
 }

@@ -22,7 +22,8 @@ class Matcher {
     numerator_ = node.inputs[0];
     const Node& top = graph_[numerator_];
     if (top.shape != node.shape) return kAbsent;
-    const bool centred = is_operation(top, Operation::kSubtract) && reduces(graph_[top.inputs[1]], "mean", top.inputs[0]);
+    const bool centred =
+        is_operation(top, Operation::kSubtract) && reduces(graph_[top.inputs[1]], "mean", top.inputs[0]);
     map_ = centred ? top.inputs[0] : numerator_;
 
     const Node& other = past_broadcast(graph_[node.inputs[1]]);
@@ -59,7 +60,8 @@ class Matcher {
 
   // The square root of a mean or sum of squares, to which an eps may have been added.
   std::optional<Divisor> root_of(const Node& variance) const {
-    const std::optional<double> eps = is_operation(variance, Operation::kAdd) ? build_.scalar_of(variance.inputs[1]) : std::nullopt;
+    const std::optional<double> eps =
+        is_operation(variance, Operation::kAdd) ? build_.scalar_of(variance.inputs[1]) : std::nullopt;
     const Node& node = eps ? graph_[variance.inputs[0]] : variance;
     if (node.as<Call>() == nullptr) return std::nullopt;
     const auto channels = static_cast<double>(graph_[map_].shape[1]);
@@ -81,7 +83,9 @@ class Matcher {
     if (is_call(node, "sqrt")) return root_of(graph_[node.inputs[0]]);
     if (is_call(node, "clamp_min") && node.inputs.size() == 1) {
       std::optional<Divisor> divisor = spread(graph_[node.inputs[0]]);
-      if (divisor) divisor->norm.floor = std::max(divisor->norm.floor, static_cast<float>(Arguments(node).number("min") / divisor->factor));
+      if (divisor)
+        divisor->norm.floor =
+            std::max(divisor->norm.floor, static_cast<float>(Arguments(node).number("min") / divisor->factor));
       return divisor;
     }
     const bool is_length = (reduces(node, "linalg_vector_norm", numerator_) && Arguments(node).number("ord") == 2) ||

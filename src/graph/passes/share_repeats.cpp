@@ -27,7 +27,8 @@ void share_repeats(Graph& graph) {
     if (call == nullptr) continue;
     for (Value& input : node.inputs) input = first_of[input];
     std::vector<Value>& earlier = calls_on[node.inputs];
-    const auto twin = std::ranges::find_if(earlier, [&](Value other) { return same_call(*graph[other].as<Call>(), *call); });
+    const auto twin =
+        std::ranges::find_if(earlier, [&](Value other) { return same_call(*graph[other].as<Call>(), *call); });
     if (twin == earlier.end()) {
       earlier.push_back(value);
     } else {

@@ -13,7 +13,8 @@ Window window_of(const Site& site, const at::Tensor& weight) {
   const c10::IValue padding = site.arguments.value("padding");
   Window window;
   for (size_t axis = 0; axis < axes; ++axis) {
-    Sweep& sweep = window[axis] = {weight.size(static_cast<int64_t>(axis) + 2), strides[axis], dilations[axis], paddings[axis], paddings[axis]};
+    Sweep& sweep = window[axis] = {weight.size(static_cast<int64_t>(axis) + 2), strides[axis], dilations[axis],
+                                   paddings[axis], paddings[axis]};
     if (padding.isString() && padding.toStringView() == "same") {
       sweep.pad_before = (sweep.span() - 1) / 2;
       sweep.pad_after = sweep.span() / 2;
@@ -48,7 +49,9 @@ Value transposed_convolution(const Site& site, const at::Tensor& stored, const W
     const int64_t before = std::max<int64_t>(landing_of(given[axis], given[axis].taps - 1).shift, 0);
     const int64_t taps = before + std::max<int64_t>(-landing_of(given[axis], 0).shift, 0) + 1;
     const int64_t needed = (to[axis + 2] + given[axis].stride - 1) / given[axis].stride;
-    window[axis] = {.taps = taps, .pad_before = before, .pad_after = std::max<int64_t>(needed + taps - 1 - before - from[axis + 2], 0)};
+    window[axis] = {.taps = taps,
+                    .pad_before = before,
+                    .pad_after = std::max<int64_t>(needed + taps - 1 - before - from[axis + 2], 0)};
   }
   const auto& [down, across] = given;
   const at::Tensor taps = stored.reshape({from[1], to[1], down.taps, across.taps}).permute({2, 3, 1, 0});
@@ -57,7 +60,10 @@ Value transposed_convolution(const Site& site, const at::Tensor& stored, const W
     for (int64_t x = 0; x < across.taps; ++x) {
       const Landing row = landing_of(down, y);
       const Landing column = landing_of(across, x);
-      weight[row.phase][column.phase].select(2, window[0].pad_before - row.shift).select(2, window[1].pad_before - column.shift).copy_(taps[y][x]);
+      weight[row.phase][column.phase]
+          .select(2, window[0].pad_before - row.shift)
+          .select(2, window[1].pad_before - column.shift)
+          .copy_(taps[y][x]);
     }
   }
   const int64_t phases = down.stride * across.stride;
@@ -80,7 +86,8 @@ auto convolution(bool always_transposed) {
       return kAbsent;
     }
     const Window window = window_of(site, weight);
-    if (always_transposed || site.arguments.number("transposed") != 0) return transposed_convolution(site, weight, window);
+    if (always_transposed || site.arguments.number("transposed") != 0)
+      return transposed_convolution(site, weight, window);
     return site.build.convolve(site.first(), weight, site.arguments.tensor("bias"), window);
   };
 }
@@ -88,8 +95,12 @@ auto convolution(bool always_transposed) {
 }  // namespace
 
 Spellings convolution_spellings() {
-  return {{"conv1d", convolution(false)},       {"conv2d", convolution(false)},          {"convolution", convolution(false)},
-          {"_convolution", convolution(false)}, {"_convolution_mode", convolution(false)}, {"conv_transpose1d", convolution(true)},
+  return {{"conv1d", convolution(false)},
+          {"conv2d", convolution(false)},
+          {"convolution", convolution(false)},
+          {"_convolution", convolution(false)},
+          {"_convolution_mode", convolution(false)},
+          {"conv_transpose1d", convolution(true)},
           {"conv_transpose2d", convolution(true)}};
 }
 

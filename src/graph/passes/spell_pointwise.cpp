@@ -22,7 +22,8 @@ auto arithmetic(Operation operation, bool reversed = false) {
     if (!site.arguments.value("rounding_mode").isNone()) return kAbsent;
     const Value left = operand(site, reversed ? "other" : "self");
     Value right = operand(site, reversed ? "self" : "other");
-    if (const double alpha = site.arguments.number("alpha", 1); alpha != 1) right = site.build.product(right, site.build.scalar(alpha));
+    if (const double alpha = site.arguments.number("alpha", 1); alpha != 1)
+      right = site.build.product(right, site.build.scalar(alpha));
     const bool scales = operation == Operation::kMultiply || operation == Operation::kDivide;
     return site.build.scalar_of(right) == (scales ? 1 : 0) ? left : site.build.arithmetic(operation, left, right);
   };
@@ -59,7 +60,8 @@ Value with_weight_and_bias(const Site& site, Value map) {
 
 Value group_norm(const Site& site, int64_t groups) {
   if (!is_map(site.node.shape)) return kAbsent;
-  const Norm norm{.over = Norm::Over::kGroups, .groups = groups, .eps = static_cast<float>(site.arguments.number("eps"))};
+  const Norm norm{
+      .over = Norm::Over::kGroups, .groups = groups, .eps = static_cast<float>(site.arguments.number("eps"))};
   return with_weight_and_bias(site, site.build.normalise(site.first(), norm));
 }
 
@@ -69,7 +71,8 @@ Value norm_by_stored_statistics(const Site& site) {
   if (!mean.defined() || !variance.defined()) return kAbsent;
   const at::Tensor scale = variance.add(site.arguments.number("eps")).rsqrt();
   const Value scaled = site.build.product(site.first(), along_channels(site, site.build.constant(scale)));
-  return with_weight_and_bias(site, site.build.sum(scaled, along_channels(site, site.build.constant(mean.mul(scale).neg()))));
+  return with_weight_and_bias(site,
+                              site.build.sum(scaled, along_channels(site, site.build.constant(mean.mul(scale).neg()))));
 }
 
 Value batch_or_instance_norm(const Site& site) {
@@ -83,14 +86,16 @@ auto layer_norm(bool centred) {
     const Shape& shape = site.node.shape;
     if (site.arguments.value("normalized_shape").toListRef().size() != 1) return kAbsent;
     Builder& build = site.build;
-    const Shape as_rows = shape.size() == 4 && shape[0] == 1 ? shape : Shape{1, element_count(shape) / shape.back(), shape.back()};
+    const Shape as_rows =
+        shape.size() == 4 && shape[0] == 1 ? shape : Shape{1, element_count(shape) / shape.back(), shape.back()};
     const bool planar = as_rows.size() == 4;
     const auto eps = static_cast<float>(site.arguments.number("eps", std::numeric_limits<float>::epsilon()));
     Value map = build.permute(build.reshape(site.first(), as_rows), planar ? Shape{0, 3, 1, 2} : Shape{0, 2, 1});
     map = build.normalise(map, {.over = Norm::Over::kPixel, .centred = centred, .eps = eps});
     const auto vector = [&](std::string_view name) {
       const Value given = site.arguments.tensor(name);
-      return given == kAbsent ? kAbsent : build.reshape(given, planar ? Shape{shape.back(), 1, 1} : Shape{shape.back(), 1});
+      return given == kAbsent ? kAbsent
+                              : build.reshape(given, planar ? Shape{shape.back(), 1, 1} : Shape{shape.back(), 1});
     };
     map = build.sum(build.product(map, vector("weight")), vector("bias"));
     return build.permute(map, planar ? Shape{0, 2, 3, 1} : Shape{0, 2, 1});
@@ -115,7 +120,8 @@ Value pad(const Site& site) {
     return kAbsent;
   }
   Window window;
-  for (size_t i = 0; i < amounts.size() / 2; ++i) window[axes - 1 - i] = {.pad_before = amounts[2 * i], .pad_after = amounts[2 * i + 1]};
+  for (size_t i = 0; i < amounts.size() / 2; ++i)
+    window[axes - 1 - i] = {.pad_before = amounts[2 * i], .pad_after = amounts[2 * i + 1]};
   return site.build.add(Pad{window}, {site.first()}, site.node.shape);
 }
 
@@ -139,14 +145,18 @@ Value pixel_shuffle(const Site& site) {
   const Shape& from = site.build.shape(site.first());
   if (from.size() != 4) return kAbsent;
   const auto factor = static_cast<int64_t>(site.arguments.number("upscale_factor"));
-  return site.build.permute(site.build.reshape(site.first(), {from[0], site.node.shape[1], factor, factor, from[2], from[3]}), {0, 1, 4, 2, 5, 3});
+  return site.build.permute(
+      site.build.reshape(site.first(), {from[0], site.node.shape[1], factor, factor, from[2], from[3]}),
+      {0, 1, 4, 2, 5, 3});
 }
 
 Value pixel_unshuffle(const Site& site) {
   const Shape& to = site.node.shape;
   if (to.size() != 4) return kAbsent;
   const auto factor = static_cast<int64_t>(site.arguments.number("downscale_factor"));
-  return site.build.permute(site.build.reshape(site.first(), {to[0], to[1] / (factor * factor), to[2], factor, to[3], factor}), {0, 1, 3, 5, 2, 4});
+  return site.build.permute(
+      site.build.reshape(site.first(), {to[0], to[1] / (factor * factor), to[2], factor, to[3], factor}),
+      {0, 1, 3, 5, 2, 4});
 }
 
 }  // namespace
@@ -162,7 +172,8 @@ Spellings pointwise_spellings() {
       {"neg", [](const Site& site) { return site.build.product(site.first(), site.build.scalar(-1)); }},
       {"silu", activation(Kind::kSilu)},
       {"relu", activation(Kind::kLeakyRelu)},
-      {"leaky_relu", [](const Site& site) { return activate(site, Kind::kLeakyRelu, site.arguments.number("negative_slope")); }},
+      {"leaky_relu",
+       [](const Site& site) { return activate(site, Kind::kLeakyRelu, site.arguments.number("negative_slope")); }},
       {"gelu", gelu},
       {"mish", activation(Kind::kMish)},
       {"sigmoid", activation(Kind::kSigmoid)},

@@ -9,8 +9,9 @@ namespace {
 Value linear(Builder& build, Value input, const at::Tensor& weight, Value bias) {
   const Shape& shape = build.shape(input);
   const bool planar = shape.size() == 4 && shape[0] == 1;
-  const Value map = planar ? build.permute(input, {0, 3, 1, 2})
-                           : build.transpose(build.reshape(input, {1, element_count(shape) / shape.back(), shape.back()}));
+  const Value map = planar
+                        ? build.permute(input, {0, 3, 1, 2})
+                        : build.transpose(build.reshape(input, {1, element_count(shape) / shape.back(), shape.back()}));
   if (bias != kAbsent) bias = build.broadcast(bias, {weight.size(0)});
   const Value result = build.convolve(map, weight, bias, {});
   return planar ? build.permute(result, {0, 2, 3, 1}) : build.transpose(result);
@@ -45,7 +46,9 @@ Value matmul(const Site& site) { return product_of(site, site.node.inputs[0], si
 // beta * self + alpha * (first times second).
 Value product_and_sum(const Site& site) {
   Builder& build = site.build;
-  const auto times = [&](Value value, double factor) { return factor == 1 ? value : build.product(value, build.scalar(factor)); };
+  const auto times = [&](Value value, double factor) {
+    return factor == 1 ? value : build.product(value, build.scalar(factor));
+  };
   const Value product = build.reshape(product_of(site, site.node.inputs[1], site.node.inputs[2]), site.node.shape);
   const double beta = site.arguments.number("beta", 1);
   return build.sum(times(product, site.arguments.number("alpha", 1)), beta == 0 ? kAbsent : times(site.first(), beta));
@@ -63,8 +66,10 @@ Value einsum(const Site& site) {
   std::erase(equation, ' ');
   const size_t comma = equation.find(',');
   const size_t arrow = equation.find("->");
-  if (site.node.inputs.size() != 2 || arrow == std::string::npos || equation.find('.') != std::string::npos) return kAbsent;
-  const std::array terms{equation.substr(0, comma), equation.substr(comma + 1, arrow - comma - 1), equation.substr(arrow + 2)};
+  if (site.node.inputs.size() != 2 || arrow == std::string::npos || equation.find('.') != std::string::npos)
+    return kAbsent;
+  const std::array terms{equation.substr(0, comma), equation.substr(comma + 1, arrow - comma - 1),
+                         equation.substr(arrow + 2)};
 
   std::map<char, int64_t> sizes;
   std::map<char, unsigned> found_in;
@@ -72,7 +77,8 @@ Value einsum(const Site& site) {
     const Shape& shape = term < 2 ? site.build.shape(site.node.inputs[term]) : site.node.shape;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       const char letter = terms[term][axis];
-      if (sizes.try_emplace(letter, shape[axis]).first->second != shape[axis] || (found_in[letter] >> term & 1U) != 0) return kAbsent;
+      if (sizes.try_emplace(letter, shape[axis]).first->second != shape[axis] || (found_in[letter] >> term & 1U) != 0)
+        return kAbsent;
       found_in[letter] |= 1U << term;
     }
   }
@@ -94,16 +100,19 @@ Value einsum(const Site& site) {
 
   Builder& build = site.build;
   const auto matrices = [&](int term, const std::string& down, const std::string& across) {
-    return build.reshape(build.permute(site.node.inputs[term], places_in(terms[term], batch + down + across)),
-                         {element_count(shape_of(batch)), element_count(shape_of(down)), element_count(shape_of(across))});
+    return build.reshape(
+        build.permute(site.node.inputs[term], places_in(terms[term], batch + down + across)),
+        {element_count(shape_of(batch)), element_count(shape_of(down)), element_count(shape_of(across))});
   };
   const Value product = build.matmul(matrices(0, rows, summed), matrices(1, summed, columns));
-  return build.permute(build.reshape(product, shape_of(batch + rows + columns)), places_in(batch + rows + columns, terms[2]));
+  return build.permute(build.reshape(product, shape_of(batch + rows + columns)),
+                       places_in(batch + rows + columns, terms[2]));
 }
 
 Value attention(const Site& site) {
   const Arguments& arguments = site.arguments;
-  if (site.node.inputs.size() != 3 || arguments.number("is_causal") != 0 || arguments.number("enable_gqa") != 0) return kAbsent;
+  if (site.node.inputs.size() != 3 || arguments.number("is_causal") != 0 || arguments.number("enable_gqa") != 0)
+    return kAbsent;
   const Value query = as_matrices(site, arguments.tensor("query"));
   const double scale = arguments.number("scale", 1 / std::sqrt(site.build.shape(query)[2]));
   return site.build.attention(query, site.build.transpose(as_matrices(site, arguments.tensor("key"))),
@@ -117,7 +126,9 @@ Value multi_head_attention(const Site& site) {
   const at::Tensor weights = build.constant_of(arguments.tensor("qkv_weight"));
   const at::Tensor projection = build.constant_of(arguments.tensor("proj_weight"));
   const Shape& shape = site.node.shape;
-  if (site.node.as<Call>()->result != 0 || arguments.tensor("mask") != kAbsent || !weights.defined() || !projection.defined()) return kAbsent;
+  if (site.node.as<Call>()->result != 0 || arguments.tensor("mask") != kAbsent || !weights.defined() ||
+      !projection.defined())
+    return kAbsent;
   const int64_t width = shape[2];
   const int64_t heads = arguments.value("num_head").toInt();
   const auto project = [&](std::string_view name, int64_t part) {
@@ -135,8 +146,15 @@ Value multi_head_attention(const Site& site) {
 }  // namespace
 
 Spellings product_spellings() {
-  return {{"linear", linear_layer},     {"matmul", matmul}, {"mm", matmul},     {"bmm", matmul}, {"addmm", product_and_sum},
-          {"baddbmm", product_and_sum}, {"einsum", einsum}, {"_native_multi_head_attention", multi_head_attention}, {"scaled_dot_product_attention", attention}};
+  return {{"linear", linear_layer},
+          {"matmul", matmul},
+          {"mm", matmul},
+          {"bmm", matmul},
+          {"addmm", product_and_sum},
+          {"baddbmm", product_and_sum},
+          {"einsum", einsum},
+          {"_native_multi_head_attention", multi_head_attention},
+          {"scaled_dot_product_attention", attention}};
 }
 
 }  // namespace ddim::graph

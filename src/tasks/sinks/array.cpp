@@ -1,3 +1,5 @@
+#include <mutex>
+
 #include "io/file.h"
 #include "io/npy.h"
 #include "tasks/sinks/sink.h"
@@ -8,32 +10,35 @@ namespace {
 
 class Array final : public Sink {
  public:
-  Array(const fs::path& path, const Contents& contents) : path_(path), contents_(contents), file_(path) {
+  Array(const fs::path& path, const Contents& contents) : path_(path), contents_(contents){
     Shape shape = contents.sample_shape;
     shape.insert(shape.begin(), contents.images.count);
     header_ = npy_header(shape);
-    file_.write(header_);
+    
   }
 
   std::vector<int64_t> missing() const override { return contents_.images.indices(); }
 
   void write(std::span<const int64_t> indices, const at::Tensor& samples) override {
-    const at::Tensor dense = samples.contiguous();
+    std::call_once(opened_, [&] { file_.emplace(path_).write(header_); });
+const at::Tensor dense = samples.contiguous();
     const auto row_bytes = static_cast<int64_t>(dense[0].nbytes());
-    file_.write({static_cast<const char*>(dense.const_data_ptr()), dense.nbytes()},
+    file_->write({static_cast<const char*>(dense.const_data_ptr()), dense.nbytes()},
                 std::ssize(header_) + (indices[0] - contents_.images.first) * row_bytes);
   }
 
   std::vector<fs::path> finish() override {
     write_file(path_.string() + ".json", dump_json(contents_.record, 2) + "\n");
-    file_.commit();
+    file_->commit();
     return {path_};
   }
 
  private:
   fs::path path_;
   Contents contents_;
-  AtomicFile file_;
+  // Opened with the first samples, so that a model that fails at once leaves no folder behind.
+ std::once_flag opened_;
+ std::optional<AtomicFile> file_;
   std::string header_;
 };
 

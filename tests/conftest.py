@@ -1,0 +1,59 @@
+import json
+import subprocess
+
+import numpy as np
+import pytest
+import torch
+
+from benchmarking.runners import DDIM
+
+torch.set_grad_enabled(False)
+
+
+class Ddim:
+    """Runs the real command in a folder of the test's own."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def command(self, *words):
+        return [str(DDIM), *map(str, words)]
+
+    def run(self, *words, **options):
+        return subprocess.run(
+            self.command(*words), cwd=self.folder, capture_output=True, text=True, timeout=300, **options
+        )
+
+    def json(self, *words, **options):
+        result = self.run(*words, "--json", **options)
+        assert result.returncode == 0, result.stderr
+        self.stderr = result.stderr
+        return json.loads(result.stdout)
+
+    def array(self, *words, **options):
+        self.summary = self.json("sample", *words, "--out", "result.npy", "--overwrite", **options)
+        return np.load(self.folder / "result.npy")
+
+    def answer(self, model, x, t, *words):
+        """What the network itself says: one step of an x0 predictor returns it unchanged."""
+        np.save(self.folder / "x.npy", x.numpy())
+        flags = ["--noise", "x.npy", "--timesteps", t, "--prediction", "x0", "--clip", "none"]
+        return self.array("--model", model, *flags, *words)
+
+    def contents(self):
+        return {path: path.is_file() and path.read_bytes() for path in self.folder.rglob("*")}
+
+    def refuses(self, *words, status=1, saying, **options):
+        """Checks for a short error, and that nothing was written."""
+        before = self.contents()
+        result = self.run(*words, **options)
+        assert (result.returncode, result.stdout) == (status, ""), result.stderr
+        assert saying in result.stderr
+        assert len(result.stderr.splitlines()) <= 3 and len(result.stderr) < 700, result.stderr
+        assert self.contents() == before
+
+
+@pytest.fixture
+def ddim(tmp_path):
+    torch.manual_seed(0)
+    return Ddim(tmp_path)

@@ -13,6 +13,7 @@ endif()
 
 find_package(Torch REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(CURL 7.85 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(hwy 1.2 REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -51,7 +52,8 @@ target_include_directories(ddim_library PUBLIC include src)
 target_include_directories(ddim_library SYSTEM PRIVATE ${STB_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_compile_definitions(ddim_library PUBLIC DDIM_VERSION="${PROJECT_VERSION}"
                                                DDIM_MODELS="${PROJECT_SOURCE_DIR}/models")
-target_link_libraries(ddim_library PUBLIC ddim_kernels torch fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+target_link_libraries(ddim_library PUBLIC ddim_kernels torch fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
+                      PRIVATE CURL::libcurl)
 target_precompile_headers(ddim_library PRIVATE <ATen/core/Tensor.h> <ATen/core/dispatch/Dispatcher.h> <fmt/format.h>
                           <fmt/ranges.h> <nlohmann/json.hpp> <filesystem>)
 

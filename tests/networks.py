@@ -114,7 +114,7 @@ def randomised(network, seed=0):
         for name, tensor in network.state_dict().items():
             if name.endswith("running_var"):
                 tensor.uniform_(0.5, 1.5, generator=generator)
-            elif tensor.is_floating_point() and (tensor.std() == 0 or name.endswith("bias")):
+            elif tensor.is_floating_point() and (tensor.min() == tensor.max() or name.endswith("bias")):
                 tensor.add_(
                     torch.randn(tensor.shape, generator=generator) * (0.1 if tensor.squeeze().dim() < 2 else 0.02)
                 )

@@ -46,3 +46,13 @@ def save_script(module, path, **record):
     record = {"format": 1, "shape": Tiny.SHAPE, "train_steps": 1000, "schedule": "linear"} | record
     script.save(path, _extra_files={"ddim.json": json.dumps(record)})
     return path
+
+
+SMALL_UNET = {
+    "sample_size": 8,
+    "block_out_channels": (16, 32),
+    "layers_per_block": 1,
+    "norm_num_groups": 8,
+    "down_block_types": ("DownBlock2D", "AttnDownBlock2D"),
+    "up_block_types": ("AttnUpBlock2D", "UpBlock2D"),
+}

@@ -5,12 +5,10 @@
 #include <string_view>
 
 #include "ddim/network.h"
+#include "ddim/reporter.h"
 #include "ddim/training.h"
 
 namespace ddim {
-
-/// Receives what the user should know but that stops nothing.
-using Notify = std::function<void(std::string_view message)>;
 
 /// A network as LibTorch runs it.
 struct Module {
@@ -29,12 +27,14 @@ struct Module {
 struct Model {
   /// With no private path in it.
   std::string name;
-  std::string hash;
-  Training training;
-  Module module;
+  std::string hash{};
+  Training training{};
+  Module module{};
+  /// For a diffusers model, the flags that give the images of its DDIM and DDPM schedulers.
+  std::vector<std::string> diffusers_flags{};
 };
 
-/// `source` is a bundled model's name or a TorchScript file.
-Model load_model(const std::string& source, const TrainingOverrides& overrides, const Notify& notify);
+/// `source` is a bundled model's name, a TorchScript file, a diffusers folder or a name on the Hugging Face Hub.
+Model load_model(const std::string& source, const TrainingOverrides& overrides = {}, const Reporter& reporter = {});
 
 }  // namespace ddim

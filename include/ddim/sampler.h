@@ -9,9 +9,6 @@
 
 namespace ddim {
 
-/// Told the share of the work that is done, from one thread at a time. It may throw to cancel.
-using Progress = std::function<void(double share)>;
-
 /// Takes finished samples, in any order and from several threads at once.
 using Receiver = std::function<void(std::span<const int64_t> indices, const at::Tensor& samples)>;
 
@@ -28,6 +25,7 @@ class Sampler {
   const Training& training() const { return training_; }
   const Engine& engine() const { return engine_; }
   ModelTraits traits() const;
+  bool makes_pictures() const;
   /// Of one finished sample.
   const Shape& output_shape() const { return decoder_ ? decoder_->answer_shape : training_.shape; }
 

@@ -23,6 +23,7 @@ struct SolverOptions {
   std::vector<int> timesteps{};
   std::optional<Clip> clip{};
   std::optional<Variance> variance{};
+  double final_alpha_bar = 1;
 };
 
 /// A way from noise to samples, with every default filled in.

@@ -46,6 +46,8 @@ struct Training {
   TimestepInput timestep_input = TimestepInput::kInt64;
   VarianceOutput variance_output = VarianceOutput::kRange;
   Range range{};
+  /// Whether samples are a decoder's input rather than pictures, whatever their shape.
+  bool latent = false;
   /// Whether x0 is clamped by default.
   bool clip = true;
   /// Where it is clamped, if not to `range`.
@@ -57,6 +59,7 @@ struct Training {
   std::optional<int64_t> null_class{};
 
   NoiseSchedule schedule() const;
+  bool uses_beta_ends() const { return betas.empty() && curve != BetaCurve::kCosine; }
 };
 
 /// What the command line supplies or overrides.

@@ -82,6 +82,7 @@ class Model:
         )
         if isinstance(module, Denoiser):
             DDPMPipeline(module.unet, DDPMScheduler()).save_pretrained(folder / "pipeline")
+            return folder / "pipeline"
         return script
 
     def inputs(self, count: int) -> tuple[torch.Tensor, torch.Tensor]:

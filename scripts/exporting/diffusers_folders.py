@@ -51,8 +51,7 @@ def scheduler_record(config: dict[str, Any]) -> Record:
         record |= {key: config[key] for key in ("beta_start", "beta_end") if key in config}
     default_prediction = "epsilon" if config.get("predict_epsilon", True) else "sample"
     record["prediction"] = PREDICTIONS[config.get("prediction_type", default_prediction)]
-    clips_by_default = config.get("_class_name") in ("DDPMScheduler", "DDIMScheduler")
-    record["clip"] = config.get("clip_sample", clips_by_default) or config.get("thresholding", False)
+    record["clip"] = config.get("clip_sample", True) or config.get("thresholding", False)
     if config.get("rescale_betas_zero_snr"):
         record["zero_terminal_snr"] = True
     if (bound := config.get("clip_sample_range", 1)) != 1:
@@ -83,6 +82,8 @@ def load(folder: Path) -> tuple[torch.nn.Module, Record, bool]:
     record: Record = {"shape": [config.in_channels, *lengths]} if size else {}
     if (scheduler := part(folder, "scheduler") / "scheduler_config.json").exists():
         record |= scheduler_record(json.loads(scheduler.read_bytes()))
+    if (folder / "vqvae").is_dir() or (folder / "vae").is_dir():
+        record["latent"] = True
     if config.get("num_class_embeds"):
         record["classes"] = config.num_class_embeds
     return Denoiser(model), record, False

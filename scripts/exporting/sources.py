@@ -54,7 +54,7 @@ def call_factory(name: str, arguments: dict[str, Any]) -> torch.nn.Module:
     is_file = place.endswith(".py")
     sys.path[:0] = [str(Path(place).parent), "."] if is_file else ["."]
     try:
-        factory = runpy.run_path(place)[attribute] if is_file else pkgutil.resolve_name(name)
+        factory = runpy.run_path(place, run_name="user_model")[attribute] if is_file else pkgutil.resolve_name(name)
     except (ImportError, AttributeError, KeyError) as error:
         raise ExportError(f"cannot find {name}: {error}") from error
     made = factory(**arguments)

@@ -1,5 +1,6 @@
 """Traces a network and checks the trace against it."""
 
+import io
 from collections.abc import Callable
 from typing import Any
 from unittest import mock
@@ -53,7 +54,9 @@ def run_forward_only(function: Any, *inputs: Any) -> Any:
 
 def trace(network: torch.nn.Module, inputs: Inputs) -> torch.jit.ScriptModule:
     with mock.patch.object(torch.autograd.Function, "apply", classmethod(run_forward_only)):
-        return torch.jit.trace(FirstOutput(network).eval(), inputs, check_trace=False)
+        script = torch.jit.trace(FirstOutput(network).eval(), inputs, check_trace=False)
+    # What is checked is what a reader of the file would get.
+    return torch.jit.load(io.BytesIO(script.save_to_buffer()))
 
 
 def agrees(script: torch.nn.Module, network: torch.nn.Module, inputs: Inputs, images_per_call: int) -> bool:

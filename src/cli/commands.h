@@ -6,5 +6,6 @@ namespace ddim::cli {
 
 void add_sample(CLI::App& app);
 void add_compare(CLI::App& app);
+void add_info(CLI::App& app);
 
 }  // namespace ddim::cli

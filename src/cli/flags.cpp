@@ -1,12 +1,14 @@
 #include "cli/flags.h"
 
+#include "io/text.h"
+
 namespace ddim::cli {
 
 std::vector<std::string> split_list(std::string_view text, std::string_view separators) {
   std::vector<std::string> words;
   for (size_t start = 0; start <= text.size();) {
     const size_t end = std::min(text.find_first_of(separators, start), text.size());
-    words.push_back(CLI::detail::trim_copy(std::string(text.substr(start, end - start))));
+    words.push_back(trimmed(text.substr(start, end - start)));
     start = end + 1;
   }
   return words;
@@ -32,7 +34,8 @@ CLI::Option* Flags::path(const std::string& flag, std::filesystem::path& target,
 
 void add_model_flags(CLI::App& command, JobOptions& options) {
   const Flags model(command, "Model");
-  model.text("--model", "MODEL", "A bundled name or a TorchScript file [mnist]",
+  model.text("--model", "MODEL",
+             "mnist, fashion, a TorchScript file, a diffusers folder or a Hugging Face name [mnist]",
              [&](const std::string& source) { options.model = source; });
   model.path("--decoder", options.decoder, "FILE", "A TorchScript network that turns latents into pictures");
 
@@ -74,9 +77,14 @@ void add_image_flags(CLI::App& command, ImageOptions& options) {
   flags.number<int64_t>("--count", options.count, "How many images [16]", 1, kMaxCount);
   flags.number<uint32_t>("--first", options.first, "The index of the first [0]");
   flags.path("--noise", options.noise, "X.npy", "Start from these latents");
-  flags.text("--class", "K,...", "Classes by number or name, taken in turn [all]",
-             [&](const std::string& list) { options.classes = split_list(list); });
+  add_input_flags(command, options);
   flags.number<double>("--guidance", options.guidance, "The weight of classifier-free guidance [1]");
+}
+
+void add_input_flags(CLI::App& command, ImageOptions& options) {
+  Flags(command, "Images")
+      .text("--class", "K,...", "Classes by number or name, taken in turn [all]",
+            [&](const std::string& list) { options.classes = split_list(list); });
   command.add_option("--condition", options.conditions, "A further input of the model; repeat for more")
       ->type_name("X.npy")
       ->allow_extra_args(false)
@@ -105,6 +113,7 @@ void add_solver_flags(CLI::App& command, SolverOptions& options) {
   flags.number<int>("--steps", options.steps, "Network calls per image [50; T for ddpm]");
   flags.number<double>("--eta", options.eta, "From 0, deterministic, to 1, DDPM's noise [0]", 0, 1);
   add_step_flags(command, options);
+  flags.number<double>("--final-alpha-bar", options.final_alpha_bar, "Where the last step lands [1]", 0, 1);
   flags.number<int>("--timesteps", options.timesteps, "Visit exactly these")->excludes("--steps", "--spacing");
 }
 

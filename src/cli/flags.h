@@ -75,6 +75,9 @@ class Flags {
 };
 
 void add_model_flags(CLI::App& command, JobOptions& options);
+/// The model's inputs beyond x and t.
+void add_input_flags(CLI::App& command, ImageOptions& options);
+/// Those, and which images.
 void add_image_flags(CLI::App& command, ImageOptions& options);
 void add_engine_flags(CLI::App& command, EngineOptions& options);
 /// Spacing, clip and variance.

@@ -17,6 +17,7 @@ int run(int argc, char** argv) {
   app.require_subcommand(0, 1);
   add_sample(app);
   add_compare(app);
+  add_info(app);
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty()) throw UsageError("no command was given; try `ddim sample`, or see --help");

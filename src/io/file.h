@@ -28,27 +28,4 @@ void refuse_lfs_pointer(const std::filesystem::path& path);
 std::string hash_files(std::span<const std::filesystem::path> paths);
 std::string hash_text(std::string_view text);
 
-/// A file that appears whole, on `commit`, or not at all. Its folder is made if need be.
-class AtomicFile {
- public:
-  explicit AtomicFile(const std::filesystem::path& path);
-  AtomicFile(const AtomicFile&) = delete;
-  AtomicFile& operator=(const AtomicFile&) = delete;
-  ~AtomicFile();
-
-  /// Several threads may write at once.
-  void write(std::string_view bytes, int64_t offset = 0);
-  void commit();
-
- private:
-  std::filesystem::path path_;
-  std::filesystem::path temporary_;
-  int descriptor_ = -1;
-};
-
-void write_file(const std::filesystem::path& path, std::string_view bytes);
-
-/// Fails if `AtomicFile` would, and leaves nothing behind.
-void check_writable(const std::filesystem::path& path);
-
 }  // namespace ddim

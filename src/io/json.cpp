@@ -30,6 +30,14 @@ void check_format(const Json& object, int newest) {
   }
 }
 
+void refuse_unknown_fields(const Json& object, std::initializer_list<std::string_view> known) {
+  for (const auto& item : object.items()) {
+    if (!item.key().starts_with('_') && std::ranges::find(known, item.key()) == known.end()) {
+      throw Error("the field {:.60} is not implemented", dump_json(item.key()));
+    }
+  }
+}
+
 std::string dump_json(const Json& json, int indent) {
   return json.dump(indent, ' ', true, Json::error_handler_t::replace);
 }

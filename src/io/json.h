@@ -54,4 +54,17 @@ T field(const Json& object, const char* key, T fallback) {
   return has_field(object, key) ? field<T>(object, key) : std::move(fallback);
 }
 
+/// A field that names one of the choices. The first is the default.
+template <class T>
+T choice_field(const Json& object, const char* key, std::initializer_list<std::pair<std::string_view, T>> choices) {
+  const auto name = field(object, key, std::string(choices.begin()->first));
+  for (const auto& [known, value] : choices) {
+    if (known == name) return value;
+  }
+  throw Error("\"{}\" is {:.60}, which is not implemented", key, dump_json(name));
+}
+
+/// Ignoring a field could give wrong images. Those that start with an underscore are only notes.
+void refuse_unknown_fields(const Json& object, std::initializer_list<std::string_view> known);
+
 }  // namespace ddim

@@ -6,6 +6,8 @@
 #include "ddim/error.h"
 #include "ddim/model.h"
 #include "io/file.h"
+#include "models/diffusers/folder.h"
+#include "models/hub/repository.h"
 #include "models/overrides.h"
 #include "models/torchscript.h"
 
@@ -13,24 +15,57 @@ namespace ddim {
 namespace fs = std::filesystem;
 namespace {
 
-constexpr std::array kBundled{"mnist"};
+constexpr std::array kBundled{"mnist", "fashion"};
 
-Model from_torchscript(const fs::path& path, const std::string& name, const TrainingOverrides& overrides,
-                       const Notify& notify) {
+Model from_torchscript(const fs::path& path, const std::string& name) {
   Archive archive = load_torchscript(path);
-  return {name, hash_files({&path, 1}), settle_training(archive.training, overrides, name, notify),
-          std::move(archive.module)};
+  return {name, hash_files({&path, 1}), archive.training.value_or(Training{}), std::move(archive.module)};
+}
+
+Model from_folder(const fs::path& folder, const Notify& notify) {
+  const auto find = [&](const std::string& file) {
+    return fs::exists(folder / file) ? std::optional(folder / file) : std::nullopt;
+  };
+  return diffusers::load_folder(fs::canonical(folder).filename(), find, notify);
+}
+
+Model from_hub(const std::string& name, const Reporter& reporter) {
+  const hub::Repository repository(name, hub::settings_from_environment(), reporter);
+  const auto load = [&] {
+    return diffusers::load_folder(
+        name, [&](const std::string& file) { return repository.find(file); }, reporter.notify);
+  };
+  Model model = repository.is_online() ? load() : within("offline, from the cache", load);
+  repository.remember();
+  return model;
+}
+
+// A mistyped path should not be sent to the Hub.
+bool looks_like_a_path(const fs::path& source) {
+  const std::string extension = lower_extension(source);
+  return fs::exists(*source.begin()) || extension == ".pt" || extension == ".pth" || extension == ".safetensors";
+}
+
+Model find_model(const std::string& source, const Reporter& reporter) {
+  if (std::ranges::find(kBundled, source) != kBundled.end()) {
+    if (fs::exists(fs::path(source) / "model_index.json")) {
+      reporter.notify(fmt::format("using the bundled {0}; for the folder here, give --model ./{0}", source));
+    }
+    return from_torchscript(fs::path(DDIM_MODELS) / (source + ".pt"), source);
+  }
+  if (fs::is_directory(source)) return from_folder(source, reporter.notify);
+  if (fs::exists(source)) return from_torchscript(source, fs::path(source).filename());
+  if (hub::is_repository_name(source) && !looks_like_a_path(source)) return from_hub(source, reporter);
+  throw Error("there is no model {}; give {}, a TorchScript file, a diffusers folder or a Hugging Face OWNER/NAME",
+              source, fmt::join(kBundled, ", "));
 }
 
 }  // namespace
 
-Model load_model(const std::string& source, const TrainingOverrides& overrides, const Notify& notify) {
-  if (std::ranges::find(kBundled, source) != kBundled.end()) {
-    return from_torchscript(fs::path(DDIM_MODELS) / (source + ".pt"), source, overrides, notify);
-  }
-  if (fs::exists(source)) return from_torchscript(source, fs::path(source).filename(), overrides, notify);
-  throw Error("there is no model {}; give a TorchScript file or a bundled name ({})", source,
-              fmt::join(kBundled, ", "));
+Model load_model(const std::string& source, const TrainingOverrides& overrides, const Reporter& reporter) {
+  Model model = find_model(source, reporter);
+  model.training = settle_training(model.training, overrides, model.name, reporter.notify);
+  return model;
 }
 
 }  // namespace ddim

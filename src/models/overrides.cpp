@@ -16,13 +16,12 @@ constexpr int64_t kMaxClasses = 1'000'000;
 
 bool names_a_file(const std::optional<std::string>& schedule) { return schedule && !from_name<BetaCurve>(*schedule); }
 
-bool uses_beta_ends(const Training& training) { return training.betas.empty() && training.curve != BetaCurve::kCosine; }
-
-void require_essentials(const TrainingOverrides& overrides, std::string_view model_name) {
+void require_essentials(const Training& stored, const TrainingOverrides& overrides, std::string_view model_name) {
   std::vector<std::string_view> missing;
-  if (!overrides.shape) missing.emplace_back("--shape");
-  if (!overrides.train_steps && !names_a_file(overrides.schedule)) missing.emplace_back("--train-steps");
-  if (!overrides.schedule) missing.emplace_back("--schedule");
+  if (stored.shape.empty() && !overrides.shape) missing.emplace_back("--shape");
+  if (stored.train_steps == 0 && !overrides.train_steps && !names_a_file(overrides.schedule))
+    missing.emplace_back("--train-steps");
+  if (stored.train_steps == 0 && !overrides.schedule) missing.emplace_back("--schedule");
   if (!missing.empty()) {
     throw UsageError("{} does not say how it was trained; give {}", model_name, fmt::join(missing, ", "));
   }
@@ -30,7 +29,7 @@ void require_essentials(const TrainingOverrides& overrides, std::string_view mod
 
 void report_assumptions(const Training& training, const TrainingOverrides& overrides, const Notify& notify) {
   std::vector<std::string> assumed;
-  if (uses_beta_ends(training)) {
+  if (training.uses_beta_ends()) {
     if (!overrides.beta_start) assumed.push_back(fmt::format("--beta-start {}", training.beta_start));
     if (!overrides.beta_end) assumed.push_back(fmt::format("--beta-end {}", training.beta_end));
   }
@@ -60,7 +59,7 @@ void override_schedule(Training& training, const TrainingOverrides& overrides) {
     training.betas = curve ? std::vector<double>{} : read_betas(*overrides.schedule);
     if (!curve) training.train_steps = static_cast<int>(training.betas.size());
   }
-  if ((overrides.beta_start || overrides.beta_end) && !uses_beta_ends(training)) {
+  if ((overrides.beta_start || overrides.beta_end) && !training.uses_beta_ends()) {
     throw UsageError("this model's schedule has no use for --beta-start or --beta-end; drop them or change --schedule");
   }
   training.train_steps = overrides.train_steps.value_or(training.train_steps);
@@ -107,10 +106,10 @@ NoiseSchedule Training::schedule() const {
   return zero_terminal_snr ? plain.with_zero_terminal_snr() : plain;
 }
 
-Training settle_training(const std::optional<Training>& stored, const TrainingOverrides& overrides,
-                         std::string_view model_name, const Notify& notify) {
-  if (!stored) require_essentials(overrides, model_name);
-  Training training = stored.value_or(Training{});
+Training settle_training(const Training& stored, const TrainingOverrides& overrides, std::string_view model_name,
+                         const Notify& notify) {
+  require_essentials(stored, overrides, model_name);
+  Training training = stored;
   override_schedule(training, overrides);
   training.shape = overrides.shape.value_or(training.shape);
   training.prediction = overrides.prediction.value_or(training.prediction);
@@ -125,7 +124,7 @@ Training settle_training(const std::optional<Training>& stored, const TrainingOv
     training.class_names.clear();
   }
   check(training);
-  if (!stored) report_assumptions(training, overrides, notify);
+  if (stored.train_steps == 0) report_assumptions(training, overrides, notify);
   return training;
 }
 

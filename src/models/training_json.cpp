@@ -1,7 +1,5 @@
 #include "models/training_json.h"
 
-#include <set>
-
 namespace ddim {
 namespace {
 
@@ -12,22 +10,13 @@ Range range_field(const Json& json, const char* key) {
   return {ends[0], ends[1]};
 }
 
-void refuse_unknown_fields(const Json& json) {
-  static const std::set<std::string> kKnown{"format",     "shape",           "train_steps", "schedule",
-                                            "beta_start", "beta_end",        "betas",       "zero_terminal_snr",
-                                            "prediction", "timestep_input",  "range",       "clip",
-                                            "clip_range", "variance_output", "threshold",   "classes",
-                                            "null_class"};
-  for (const auto& item : json.items()) {
-    if (!kKnown.contains(item.key())) throw Error("\"{:.60}\" is not a known field", item.key());
-  }
-}
-
 }  // namespace
 
 Training training_from_json(const Json& json) {
   check_format(json, kFormat);
-  refuse_unknown_fields(json);
+  refuse_unknown_fields(json, {"format", "shape", "train_steps", "schedule", "beta_start", "beta_end", "betas",
+                               "zero_terminal_snr", "prediction", "timestep_input", "range", "clip", "clip_range",
+                               "variance_output", "threshold", "classes", "null_class", "latent"});
   Training training;
   training.shape = field<std::vector<int64_t>>(json, "shape");
   if (has_field(json, "betas")) {
@@ -44,6 +33,7 @@ Training training_from_json(const Json& json) {
   training.timestep_input = field(json, "timestep_input", training.timestep_input);
   training.variance_output = field(json, "variance_output", training.variance_output);
   training.clip = field(json, "clip", true);
+  training.latent = field(json, "latent", false);
   if (has_field(json, "range")) training.range = range_field(json, "range");
   if (has_field(json, "clip_range")) training.clip_range = range_field(json, "clip_range");
   if (has_field(json, "threshold")) {
@@ -78,6 +68,7 @@ Json to_json(const Training& training) {
     json["threshold"] = {{"quantile", training.threshold->quantile}, {"limit", training.threshold->limit}};
   if (training.classes > 0)
     json["classes"] = training.class_names.empty() ? Json(training.classes) : Json(training.class_names);
+  if (training.latent) json["latent"] = true;
   if (training.null_class) json["null_class"] = *training.null_class;
   return json;
 }

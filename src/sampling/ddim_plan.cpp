@@ -36,6 +36,8 @@ Plan ddim_plan(const NoiseSchedule& schedule, std::span<const int> timesteps, co
     const double a = schedule.alpha_bar(timesteps[i]);
     if (a == 1) break;  // Already clean.
     const double p = i + 1 < timesteps.size() ? schedule.alpha_bar(timesteps[i + 1]) : options.final_alpha_bar;
+    if (!(p >= a && p <= 1))
+      throw UsageError("--final-alpha-bar {} must lie between the last timestep's {} and 1", p, a);
     plan.push_back(ddim_step(timesteps[i], a, p, options));
   }
   return plan;

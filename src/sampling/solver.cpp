@@ -25,7 +25,8 @@ Solver make_solver(const Training& training, const SolverOptions& options, Model
       .options = {.eta = options.eta.value_or(ddpm ? 1 : 0),
                   .clip = options.clip.value_or(training.clip && traits.makes_pixels ? Clip::kRederive : Clip::kNone),
                   .variance = options.variance.value_or(ddpm && traits.learns_variance ? Variance::kLearned
-                                                                                       : Variance::kPosterior)},
+                                                                                       : Variance::kPosterior),
+                  .final_alpha_bar = options.final_alpha_bar},
       .plan = {}};
   solver.plan = ddim_plan(schedule, solver.timesteps, solver.options);
   return solver;

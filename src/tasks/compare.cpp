@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "io/file.h"
+#include "io/output_file.h"
 #include "io/picture.h"
 #include "io/png.h"
 #include "tasks/record.h"
@@ -102,11 +103,11 @@ std::string csv_of(const Json& table) {
 
 Json compare(const CompareOptions& options, const Reporter& reporter) {
   check_outputs(options);
-  const Job job = prepare_job(options.job, reporter.notify, [&](const Training& training) {
-    choose_rows(options, training, {.learns_variance = true});
+  const Job job = prepare_job(options.job, reporter, [&](const Model& model) {
+    choose_rows(options, model.training, {.learns_variance = true});
   });
   const Sampler& sampler = job.sampler;
-  if (!is_picture(sampler.output_shape())) {
+  if (!sampler.makes_pictures()) {
     throw UsageError("samples of shape {} are not pictures, so there is no grid to draw; give a --decoder",
                      fmt::join(sampler.output_shape(), "x"));
   }

@@ -8,6 +8,7 @@
 
 #include "ddim/error.h"
 #include "io/npy.h"
+#include "io/text.h"
 #include "sampling/finite.h"
 
 namespace ddim {
@@ -16,8 +17,7 @@ namespace {
 // So that "Ankle boot", "ankle_boot" and "ankle-boot" are one name.
 std::string comparable(std::string name) {
   std::erase_if(name, [](char letter) { return letter == ' ' || letter == '_' || letter == '-'; });
-  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return name;
+  return lower_case(std::move(name));
 }
 
 int64_t find_class(const Training& training, const std::string& word) {

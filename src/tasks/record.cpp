@@ -1,6 +1,7 @@
 #include "tasks/record.h"
 
 #include "io/file.h"
+#include "io/png.h"
 #include "models/training_json.h"
 
 namespace ddim {
@@ -54,12 +55,29 @@ Json solver_settings(const Solver& solver) {
                 {"eta", solver.options.eta},
                 {"clip", solver.options.clip},
                 {"variance", solver.options.variance}};
+  if (solver.options.final_alpha_bar != 1) settings["final_alpha_bar"] = solver.options.final_alpha_bar;
   if (solver.spacing) {
     settings["spacing"] = *solver.spacing;
   } else {
     settings["timesteps"] = solver.timesteps;
   }
   return settings;
+}
+
+bool is_output(const std::filesystem::path& path) {
+  const std::string extension = lower_extension(path);
+  return extension == ".png" || extension == ".npy";
+}
+
+Json read_record(const std::filesystem::path& path) {
+  open_file(path);
+  const std::filesystem::path beside = path.string() + ".json";
+  const std::optional<std::string> text = lower_extension(path) == ".png" ? read_png_record(path) : std::nullopt;
+  if (!text && !std::filesystem::exists(beside))
+    throw Error("{} has no record: ddim did not write it, or it has been edited", path.string());
+  Json record = text ? parse_json(*text, path.string()) : read_json(beside);
+  within(path.string(), [&] { check_format(record, kFormat); });
+  return record;
 }
 
 void require_same_settings(const Json& found, const Json& wanted, const std::filesystem::path& file) {

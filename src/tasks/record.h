@@ -11,6 +11,12 @@ Json make_record(const JobOptions& options, const Job& job);
 /// The "settings" that describe a solver.
 Json solver_settings(const Solver& solver);
 
+/// Whether the name is that of a picture or an array.
+bool is_output(const std::filesystem::path& path);
+
+/// The record inside a picture or beside an array.
+Json read_record(const std::filesystem::path& path);
+
 /// Refuses the file whose record is `found`, naming the first setting that differs.
 void require_same_settings(const Json& found, const Json& wanted, const std::filesystem::path& file);
 

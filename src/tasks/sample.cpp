@@ -9,15 +9,15 @@ namespace ddim {
 Json sample(const SampleOptions& options, const Reporter& reporter) {
   const Stopwatch since_start;
   check_output(options.output);
-  const Job job = prepare_job(options.job, reporter.notify, [&](const Training& training) {
-    make_solver(training, options.solver, {.learns_variance = true});
+  const Job job = prepare_job(options.job, reporter, [&](const Model& model) {
+    make_solver(model.training, options.solver, {.learns_variance = true});
   });
   const Sampler& sampler = job.sampler;
   const Solver solver = make_solver(sampler.training(), options.solver, sampler.traits());
   Json record = make_record(options.job, job);
   record["settings"].update(solver_settings(solver));
-  const std::unique_ptr<Sink> sink =
-      open_sink(options.output, {job.images, sampler.output_shape(), sampler.training().range, record});
+  const std::unique_ptr<Sink> sink = open_sink(
+      options.output, {job.images, sampler.output_shape(), sampler.makes_pictures(), sampler.training().range, record});
   const std::vector<int64_t> missing = sink->missing();
   const double load_seconds = since_start.seconds();
 

@@ -83,9 +83,10 @@ Sampler::Sampler(Model model, const Images& images, const EngineOptions& options
   }
 }
 
+bool Sampler::makes_pictures() const { return is_picture(output_shape()) && (decoder_ || !training_.latent); }
+
 ModelTraits Sampler::traits() const {
-  return {.makes_pixels = !decoder_ && is_picture(training_.shape),
-          .learns_variance = engine_.answer_shape != training_.shape};
+  return {.makes_pixels = !decoder_ && makes_pictures(), .learns_variance = engine_.answer_shape != training_.shape};
 }
 
 void Sampler::stream(const Plan& plan, const Images& images, std::span<const int64_t> indices, const Receiver& receive,

@@ -1,6 +1,6 @@
 #include <regex>
 
-#include "io/file.h"
+#include "io/output_file.h"
 #include "io/picture.h"
 #include "io/png.h"
 #include "tasks/record.h"

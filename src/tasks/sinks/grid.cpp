@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "io/file.h"
+#include "io/output_file.h"
 #include "io/picture.h"
 #include "io/png.h"
 #include "tasks/sinks/sink.h"

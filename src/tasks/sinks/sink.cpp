@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "io/file.h"
-#include "io/picture.h"
+#include "io/output_file.h"
 #include "io/png.h"
 
 namespace ddim {
@@ -42,7 +42,7 @@ void check_output(const OutputOptions& output) {
 std::unique_ptr<Sink> open_sink(const OutputOptions& output, const Contents& contents) {
   const Form form = form_of(output.path);
   if (form == Form::kArray) return open_array(output, contents);
-  if (!is_picture(contents.sample_shape)) {
+  if (!contents.pictures) {
     throw UsageError("samples of shape {} are not pictures; use --out NAME.npy, or --decoder for latents",
                      fmt::join(contents.sample_shape, "x"));
   }

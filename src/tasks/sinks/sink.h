@@ -18,6 +18,7 @@ struct OutputOptions {
 struct Contents {
   Images images;
   Shape sample_shape;
+  bool pictures;
   Range range;
   Json record;
 };

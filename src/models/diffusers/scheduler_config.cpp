@@ -1,0 +1,76 @@
+#include "models/diffusers/scheduler_config.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "ddim/timesteps.h"
+
+namespace ddim::diffusers {
+namespace {
+
+std::string timestep_flags(const Json& config, const Training& training, int steps) {
+  const auto spacing = field<std::string>(config, "timestep_spacing", "leading");
+  const int offset = field(config, "steps_offset", 0);
+  const int stride = training.train_steps / steps;
+  if (spacing != "leading" || (offset == 0 && training.train_steps % steps == 0)) {
+    return fmt::format("--steps {} --spacing {}", steps, from_name<Spacing>(spacing) ? spacing : "leading");
+  }
+  std::vector<int64_t> timesteps;
+  for (int64_t i = steps - 1; i >= 0; --i) timesteps.push_back(i * stride + offset);
+  return fmt::format("--timesteps {}", fmt::join(timesteps, ","));
+}
+
+}  // namespace
+
+Training training_from_scheduler(const Json& config) {
+  const auto kind = field<std::string>(config, "_class_name", "DDPMScheduler");
+  const bool is_ddpm_or_ddim = kind == "DDPMScheduler" || kind == "DDIMScheduler";
+  if (!is_ddpm_or_ddim && !config.contains("beta_schedule")) {
+    throw Error("{:.60} is not implemented: ddim samples models that were trained with betas", kind);
+  }
+  if (field(config, "use_flow_sigmas", false)) throw Error("\"use_flow_sigmas\" is not implemented");
+
+  Training training;
+  training.betas = field(config, "trained_betas", training.betas);
+  training.train_steps =
+      training.betas.empty() ? field(config, "num_train_timesteps", 1000) : static_cast<int>(training.betas.size());
+  if (training.betas.empty()) {
+    training.curve = choice_field<BetaCurve>(config, "beta_schedule",
+                                             {{"linear", BetaCurve::kLinear},
+                                              {"scaled_linear", BetaCurve::kScaledLinear},
+                                              {"squaredcos_cap_v2", BetaCurve::kCosine},
+                                              {"sigmoid", BetaCurve::kSigmoid}});
+  }
+  training.beta_start = field(config, "beta_start", training.beta_start);
+  training.beta_end = field(config, "beta_end", training.beta_end);
+  training.zero_terminal_snr = field(config, "rescale_betas_zero_snr", false);
+  training.prediction = choice_field<Prediction>(
+      config, "prediction_type",
+      {{"epsilon", Prediction::kEps}, {"sample", Prediction::kX0}, {"v_prediction", Prediction::kV}});
+  if (!field(config, "predict_epsilon", true)) training.prediction = Prediction::kX0;
+  if (field<std::string>(config, "variance_type", "") == "learned") training.variance_output = VarianceOutput::kValue;
+
+  if (field(config, "thresholding", false)) {
+    training.threshold = {field(config, "dynamic_thresholding_ratio", 0.995), field(config, "sample_max_value", 1.0)};
+  }
+  training.clip = training.threshold || field(config, "clip_sample", true);
+  if (const double bound = field(config, "clip_sample_range", 1.0); bound != 1) training.clip_range = {-bound, bound};
+  return training;
+}
+
+std::vector<std::string> flags_like_diffusers(const Json& config, const Training& training) {
+  constexpr int kDdimSteps = 50;
+  const NoiseSchedule schedule = training.schedule();
+  std::string ddim = fmt::format("--sampler ddim {} --clip {}",
+                                 timestep_flags(config, training, std::min(kDdimSteps, training.train_steps)),
+                                 training.clip ? "keep" : "none");
+  if (!field(config, "set_alpha_to_one", true)) ddim += fmt::format(" --final-alpha-bar {}", schedule.alpha_bar(0));
+  const auto variance = field<std::string>(config, "variance_type", "");
+  return {ddim, fmt::format("--sampler ddpm --clip {} --variance {}", training.clip ? "rederive" : "none",
+                            variance.starts_with("learned")       ? "learned"
+                            : variance.starts_with("fixed_large") ? "beta"
+                                                                  : "posterior")};
+}
+
+}  // namespace ddim::diffusers

@@ -1,0 +1,46 @@
+#include "tasks/info.h"
+
+#include "models/training_json.h"
+#include "tasks/layer_table.h"
+#include "tasks/record.h"
+#include "tasks/stopwatch.h"
+
+namespace ddim {
+namespace {
+
+Json describe_engine(const Engine& engine) {
+  double all = 0;
+  double tuned = 0;
+  Json untuned = Json::array();
+  for (const Json& layer : layer_table(engine)) {
+    const auto flops = layer["flops"].get<double>();
+    all += flops;
+    if (layer["tuned"]) tuned += flops;
+    if (!layer["tuned"] && flops > 0)
+      untuned.push_back({{"name", layer["name"]}, {"count", layer["count"]}, {"flops", flops}});
+  }
+  return {{"engine", engine.kind},
+          {"instruction_set", engine.instruction_set},
+          {"flops", all},
+          {"tuned_share", all > 0 ? tuned / all : 0},
+          {"untuned", untuned}};
+}
+
+}  // namespace
+
+Json info(const JobOptions& options, const Reporter& reporter) {
+  if (is_output(options.model)) return read_record(options.model);
+  const Stopwatch stopwatch;
+  Json summary;
+  const Job job =
+      prepare_job(options, reporter, [&](const Model& model) { summary["diffusers_flags"] = model.diffusers_flags; });
+  const Sampler& sampler = job.sampler;
+  summary.update({{"model", {{"name", sampler.model_name()}, {"hash", sampler.model_hash()}}},
+                  {"training", to_json(sampler.training())},
+                  {"learns_variance", sampler.traits().learns_variance},
+                  {"load_seconds", stopwatch.seconds()}});
+  summary.update(describe_engine(sampler.engine()));
+  return summary;
+}
+
+}  // namespace ddim

@@ -1,7 +1,7 @@
 """Write a model as a TorchScript file that carries its ddim.json.
 
     export.py DIFFUSERS_FOLDER model.pt
-    export.py package.module:factory model.pt --checkpoint weights.pt --shape 3x32x32 --train-steps 1000 --schedule linear
+    export.py module:factory model.pt --checkpoint ema.pt --shape 3x32x32 --train-steps 1000 --schedule linear
     export.py traced.pt model.pt --shape 1x28x28 --train-steps 300 --schedule cosine
 
 A diffusers autoencoder folder gives a file for `ddim sample --decoder`.

@@ -94,21 +94,20 @@ def time_whole_command(folder: Path, rounds: int) -> None:
     ]
     seconds = [[run_measured(command)[1] for command in commands] for _ in range(rounds)]
     ours, theirs = map(statistics.median, zip(*seconds, strict=True))
-    print(
-        f"\n16 digits in 50 steps, whole command: ddim {ours:.2f} s, diffusers {theirs:.2f} s, {theirs / ours:.1f} times"
-    )
+    print(f"\n16 digits, whole command: ddim {ours:.2f} s, diffusers {theirs:.2f} s, {theirs / ours:.1f} times")
+
+
+def describe_processor() -> str:
+    lines = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
+    facts = {name.strip(): value.strip() for name, _, value in lines}
+    return f"{facts.get('model name')}, family {facts.get('cpu family')} model {facts.get('model')}, {CORES} cores"
 
 
 def main() -> None:
     arguments = parse_arguments()
     warnings.simplefilter("ignore")
     os.environ.update({"TQDM_DISABLE": "1", "HF_HUB_OFFLINE": "1"} | (AVX2_ONLY if arguments.avx2 else {}))
-    processor = dict(
-        map(str.strip, line.partition(":")[::2]) for line in Path("/proc/cpuinfo").read_text().splitlines()
-    )  # type: ignore[misc]
-    print(
-        f"{processor.get('model name')}, family {processor.get('cpu family')} model {processor.get('model')}, {CORES} cores"
-    )
+    print(describe_processor())
     cases: dict[str, list[Result]] = {}
     for name in arguments.models:
         with tempfile.TemporaryDirectory() as temporary:

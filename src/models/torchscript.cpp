@@ -73,6 +73,15 @@ void move_to_cpu(jit::Node& node) {
   }
 }
 
+// A trace stores a Python number as a tensor. Unless it is marked as a number, it turns whole numbers into doubles.
+void mark_number(jit::Node& node) {
+  if (node.kind() != c10::prim::Constant || !node.hasAttribute(c10::attr::value) ||
+      node.kindOf(c10::attr::value) != jit::AttributeKind::t)
+    return;
+  const at::Tensor& tensor = node.t(c10::attr::value);
+  if (tensor.dim() == 0 && tensor.scalar_type() == at::kDouble) tensor.unsafeGetTensorImpl()->set_wrapped_number(true);
+}
+
 // The first length of a list of sizes, or of a constant tensor, where the graph has it as a plain number.
 std::optional<int64_t> constant_leading_length(jit::Node& node) {
   if (node.kind() == c10::prim::ListConstruct && !node.inputs().empty()) {
@@ -97,6 +106,7 @@ Module module_of(jit::Module script) {
   std::set<int64_t> lengths;
   for_each_node(forward.graph(), [&](jit::Node& node) {
     move_to_cpu(node);
+    mark_number(node);
     if (const int64_t length = constant_leading_length(node).value_or(0); length > 1) lengths.insert(length);
     if (node.kind() == c10::prim::tolist) module.untraceable = "it reads a tensor's values into a list";
     if (node.kind() == c10::prim::SetAttr) module.untraceable = "it keeps state between calls";

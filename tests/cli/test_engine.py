@@ -59,6 +59,19 @@ def test_a_trace_with_its_batch_size_frozen_in_serves_any_count(ddim, tmp_path, 
     assert relative_error(ddim.answer(model, x, 40, "--engine", engine), network(x, t)) < 1e-5
 
 
+class ScalesWholeNumbers(Tiny):
+    def forward(self, x, t):
+        return self.last(self.first(x) + (t * 0.01).view(-1, 1, 1, 1) * torch.exp(torch.arange(6) * -0.3))
+
+
+@pytest.mark.parametrize("engine", ["tuned", "libtorch"])
+def test_a_number_in_a_trace_keeps_its_products_in_float32(ddim, tmp_path, engine):
+    network, x, t = ScalesWholeNumbers(), torch.randn(2, *Tiny.SHAPE), torch.full((2,), 40)
+    model = save_script(torch.jit.trace(network, (x, t)), tmp_path / "m.pt")
+    assert relative_error(ddim.answer(model, x, 40, "--engine", engine), network(x, t)) < 1e-5
+    assert ddim.summary["engine"] == engine
+
+
 class FrozenDevice(Tiny):
     def forward(self, x, t):
         ramp = torch.arange(6, device=torch.device("cuda:0")) + torch.ones(6).to("cuda")

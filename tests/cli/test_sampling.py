@@ -43,7 +43,8 @@ SCHEDULERS = [
     ),
     ("--spacing leading --clip keep --schedule cosine", DDIMScheduler(beta_schedule="squaredcos_cap_v2"), {}),
     (
-        "--clip keep --schedule scaled-linear --beta-start 0.00085 --beta-end 0.012 --zero-terminal-snr --prediction v --eta 0.5",
+        "--clip keep --schedule scaled-linear --beta-start 0.00085 --beta-end 0.012"
+        " --zero-terminal-snr --prediction v --eta 0.5",
         DDIMScheduler(
             1000,
             0.00085,

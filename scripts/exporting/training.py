@@ -64,7 +64,7 @@ def betas_of(schedule: str, train_steps: int | None) -> list[float]:
 def complete(stored: Record, arguments: argparse.Namespace) -> Record:
     """Lays the flags over what the source says of itself."""
     given = {name: value for name in PLAIN_FLAGS if (value := getattr(arguments, name)) is not None}
-    record = {"format": FORMAT} | stored | given
+    record: Record = {"format": FORMAT} | stored | given
     if arguments.schedule:
         record.pop("betas", None)
         record.pop("schedule", None)

@@ -36,6 +36,9 @@ add_library(ddim_kernels OBJECT ${kernel_sources})
 target_include_directories(ddim_kernels PUBLIC src)
 target_link_libraries(ddim_kernels PUBLIC hwy::hwy)
 target_compile_options(ddim_kernels PRIVATE -fno-math-errno)
+# GCC interleaves independent chains of arithmetic only when asked to.
+set_source_files_properties(src/cpu/kernels/pointwise.cpp src/cpu/kernels/reductions.cpp PROPERTIES
+                            COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 # These add nothing that the kernels use, or have vectors of no fixed size.
 target_compile_definitions(ddim_kernels PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE|HWY_NEON_BF16|HWY_RVV)")
@@ -53,7 +56,7 @@ target_include_directories(ddim_library SYSTEM PRIVATE ${STB_INCLUDE_DIR} ${XXHA
 target_compile_definitions(ddim_library PUBLIC DDIM_VERSION="${PROJECT_VERSION}"
                                                DDIM_MODELS="${PROJECT_SOURCE_DIR}/models")
 target_link_libraries(ddim_library PUBLIC ddim_kernels torch fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-                      PRIVATE CURL::libcurl)
+                      PRIVATE CURL::libcurl ${CMAKE_DL_LIBS})
 target_precompile_headers(ddim_library PRIVATE <ATen/core/Tensor.h> <ATen/core/dispatch/Dispatcher.h> <fmt/format.h>
                           <fmt/ranges.h> <nlohmann/json.hpp> <filesystem>)
 

@@ -71,11 +71,12 @@ class Doubling(torch.autograd.Function):
 
 
 class Awkward(Tiny):
-    """Freezes its batch size into a trace, and has a function that a trace cannot save."""
+    """Freezes its batch size into a trace, has a scripted part, and a function that a trace cannot save."""
 
     def __init__(self):
         torch.manual_seed(3)
         super().__init__()
+        self.last = torch.jit.script(self.last)
 
     def forward(self, x, t):
         return {"sample": super().forward(Doubling.apply(x).view(len(x), 3, 8, 6), t)}

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from benchmarking import accuracy
 from benchmarking.models import MODELS
 from benchmarking.peers import CORES, PEERS
 from benchmarking.runners import DDIM, Ddim, Peer, Result, run_measured
@@ -39,6 +40,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--peers", nargs="+", default=[""], help="only the peers whose names contain one of these")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--avx2", action="store_true", help="hold every engine but ONNX Runtime to AVX2")
+    parser.add_argument("--no-accuracy", action="store_true", help="skip the comparison of fast with bfloat16")
     parser.add_argument("--json", type=Path, help="also write every measurement here")
     return parser.parse_args()
 
@@ -121,6 +123,9 @@ def main() -> None:
                 time_whole_command(folder, arguments.rounds)
     means = map(statistics.geometric_mean, zip(*map(speedups, cases.values()), strict=True))
     print("\ngeometric mean of the speed-ups: float32 {:.2f}, fast {:.2f}".format(*means))
+    if not arguments.no_accuracy:
+        with tempfile.TemporaryDirectory() as temporary:
+            accuracy.report(Path(temporary))
     if arguments.json:
         arguments.json.write_text(json.dumps({case: [asdict(r) for r in results] for case, results in cases.items()}))
 

@@ -10,6 +10,7 @@ from diffusers import DDPMPipeline, DDPMScheduler, UNet2DModel
 
 import export
 from exporting.diffusers_folders import Denoiser
+from exporting.tracing import flat_name
 from train import make_unet
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -18,9 +19,9 @@ ROOT = Path(__file__).resolve().parents[2]
 def bundled_unet(name: str) -> UNet2DModel:
     """A bundled model as diffusers' own class."""
     stored = torch.jit.load(ROOT / "models" / f"{name}.pt").state_dict()
-    weights = {key.removeprefix("network.unet."): tensor for key, tensor in stored.items()}
-    unet = make_unet(len(weights["class_embedding.weight"]) - 1 if "class_embedding.weight" in weights else 0)
-    unet.load_state_dict(weights)
+    labels = stored.get(flat_name("unet.class_embedding.weight"))
+    unet = make_unet(0 if labels is None else len(labels) - 1)
+    unet.load_state_dict({key: stored[flat_name(f"unet.{key}")] for key in unet.state_dict()})
     return unet.eval().requires_grad_(False)
 
 

@@ -134,6 +134,12 @@ def seconds_per_call(call: Call, at_least: float) -> float:
     return (time.perf_counter() - start) / calls
 
 
+def warm_seconds(call: Call) -> float:
+    """A call of over a second needs no warming up to be told from another."""
+    first = seconds_per_call(call, 0.2)
+    return first if first > 1 else seconds_per_call(call, 0.3)
+
+
 def serve(peer: str, model: str, folder: Path, steps: int) -> None:
     """Reports after a first run of `steps` calls, then times its best variant each time that a line arrives."""
     task = Task(model, folder, np.load(folder / "x.npy"), np.load(folder / "t.npy"))
@@ -144,9 +150,7 @@ def serve(peer: str, model: str, folder: Path, steps: int) -> None:
         answer = variants[0]()
     expected = np.load(folder / "expected.npy")
     print(json.dumps(float(np.linalg.norm(answer - expected) / np.linalg.norm(expected))), flush=True)
-    for variant in variants[1:]:
-        seconds_per_call(variant, 0.2)
-    best = min(variants, key=lambda variant: seconds_per_call(variant, 0.3)) if len(variants) > 1 else variants[0]
+    best = min(variants, key=warm_seconds) if len(variants) > 1 else variants[0]
     print("null", flush=True)
     for _ in sys.stdin:
         print(seconds_per_call(best, 0.7), flush=True)

@@ -6,46 +6,60 @@
 #include <cstring>
 #include <unordered_map>
 
-#include "graph/interpreter.h"
-
 namespace ddim::cpu {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+
+// Row `index` of a contiguous batch.
+std::string_view row_of(const at::Tensor& batch, int64_t index) {
+  const size_t bytes = batch.nbytes() / batch.size(0);
+  return {static_cast<const char*>(batch.const_data_ptr()) + index * bytes, bytes};
+}
 
 class Executor {
  public:
   Executor(std::shared_ptr<const Program> program, int threads, std::shared_ptr<Timings> timings)
       : program_(std::move(program)), timings_(std::move(timings)), team_(threads), scratch_(threads) {}
 
-  at::Tensor operator()(const std::vector<at::Tensor>& inputs) {
+  at::Tensor operator()(std::vector<at::Tensor> inputs) {
+    for (at::Tensor& input : inputs) input = input.contiguous();
     const int64_t count = inputs[0].size(0);
+    const Routine& routine = program_->by_image;
+    if (std::ssize(steps_) * program_->by_step.bytes > kStepCacheBytes) steps_.clear();
+    std::byte* const arena = arena_.reserve<std::byte>(count * routine.bytes);
+    frames_.resize(count);
     auto since = Clock::now();
-    set_frames(inputs, count);
-    charge(program_->stages.size(), since);
-    for (const auto& [index, slot] : program_->inputs) {
-      const at::Tensor rows = inputs[index].to(slot.type).contiguous();
-      const size_t bytes = rows.nbytes() / count;
-      for (int64_t i = 0; i < count; ++i) {
-        std::memcpy(slot.address.in<std::byte>(frames_[i]),
-                    static_cast<const std::byte*>(rows.const_data_ptr()) + i * bytes, bytes);
-      }
-    }
-    float* const shared = shared_.reserve<float>(program_->shared_floats);
-    team_.run([&](int rank) { run_stages({frames_, team_, rank, scratch_[rank], shared}); });
+    for (int64_t i = 0; i < count; ++i) frames_[i] = {arena + i * routine.bytes, step_values(inputs, i)};
+    charge(routine.stages.size(), since);
+    for (int64_t i = 0; i < count; ++i) fill_inputs(routine, frames_[i], inputs, i);
+    run(routine, frames_);
     if (timings_) timings_->images += count;
 
-    Shape shape = program_->output.layout.sizes;
+    const Slot& output = routine.outputs[0];
+    Shape shape = output.layout.sizes;
     const int64_t floats = graph::element_count(shape);
     shape[0] = count;
     at::Tensor answer = at::empty(shape, at::kFloat);
     for (int64_t i = 0; i < count; ++i)
-      std::copy_n(program_->output.array().in(frames_[i]), floats, answer.data_ptr<float>() + i * floats);
+      std::copy_n(output.array().in(frames_[i]), floats, answer.data_ptr<float>() + i * floats);
     return answer;
   }
 
  private:
   static constexpr int64_t kStepCacheBytes = 16 << 20;
+
+  static void fill_inputs(const Routine& routine, const Frame& frame, const std::vector<at::Tensor>& inputs,
+                          int64_t image) {
+    for (const auto& [index, slot] : routine.inputs) {
+      const at::Tensor& input = inputs.at(index);
+      TORCH_CHECK(
+          input.scalar_type() == slot.type && input.sizes().slice(1) == at::IntArrayRef(slot.layout.sizes).slice(1),
+          "an input differs in type or shape from the one that the model was compiled for");
+      const std::string_view row = row_of(input, image);
+      std::memcpy(slot.address.in<char>(frame), row.data(), row.size());
+    }
+  }
 
   void charge(size_t stage, Clock::time_point& since) const {
     if (!timings_) return;
@@ -53,38 +67,29 @@ class Executor {
     timings_->nanoseconds[stage] += std::chrono::nanoseconds(since - start).count() * team_.size();
   }
 
-  void run_stages(const Pass& pass) {
-    auto since = Clock::now();
-    for (size_t i = 0; i < program_->stages.size(); ++i) {
-      program_->stages[i].run(pass);
-      team_.barrier();
-      if (pass.rank == 0) charge(i, since);
-    }
+  void run(const Routine& routine, std::span<const Frame> frames) {
+    float* const shared = shared_.reserve<float>(routine.shared_floats);
+    team_.run([&](int rank) {
+      const Pass pass{frames, team_, rank, scratch_[rank], shared};
+      auto since = Clock::now();
+      for (size_t i = 0; i < routine.stages.size(); ++i) {
+        routine.stages[i].run(pass);
+        team_.barrier();
+        if (rank == 0 && &routine == &program_->by_image) charge(i, since);
+      }
+    });
   }
 
-  void set_frames(const std::vector<at::Tensor>& inputs, int64_t count) {
-    if (std::ssize(steps_) * program_->step_bytes > kStepCacheBytes) steps_.clear();
-    std::byte* const arena = arena_.reserve<std::byte>(count * program_->image_bytes);
-    frames_.resize(count);
-    for (int64_t i = 0; i < count; ++i) frames_[i] = {arena + i * program_->image_bytes, step_values(inputs, i)};
-  }
-
-  // Computed for one timestep and label at a time, so that they do not depend on the rest of the batch.
   std::byte* step_values(const std::vector<at::Tensor>& inputs, int64_t image) {
+    const Routine& routine = program_->by_step;
     std::string key;
-    for (const int index : program_->step_inputs) {
-      const at::Tensor& input = inputs[index];
-      key.append(static_cast<const char*>(input.const_data_ptr()) + image * input.stride(0) * input.element_size(),
-                 input.element_size());
-    }
+    for (const auto& input : routine.inputs) key += row_of(inputs.at(input.first), image);
     auto found = steps_.find(key);
     if (found == steps_.end()) {
-      std::vector<at::Tensor> own(inputs.size());
-      for (const int index : program_->step_inputs) own[index] = inputs[index].narrow(0, image, 1).clone();
-      const std::vector<at::Tensor> values = graph::interpret(program_->step_graph, own);
-      const at::Tensor memory = at::empty({program_->step_bytes}, at::kByte);
-      for (size_t i = 0; i < values.size(); ++i)
-        program_->step_slots[i].in({nullptr, static_cast<std::byte*>(memory.data_ptr())}).copy_(values[i]);
+      const at::Tensor memory = at::empty({routine.bytes}, at::kByte);
+      const Frame frame{static_cast<std::byte*>(memory.data_ptr()), nullptr};
+      fill_inputs(routine, frame, inputs, image);
+      run(routine, {&frame, 1});
       found = steps_.emplace(key, memory).first;
     }
     return static_cast<std::byte*>(found->second.data_ptr());
@@ -114,7 +119,7 @@ int64_t preferred_batch(const Program& program) {
   // More images spread the cost of fetching the weights, until their own memory is the greater cost.
   constexpr int64_t kMaxBatch = 8;
   constexpr int64_t kMaxArenaBytes = 128 << 20;
-  return std::clamp<int64_t>(std::min(program.weights.bytes_taken() / 2, kMaxArenaBytes) / program.image_bytes, 1,
+  return std::clamp<int64_t>(std::min(program.weights.bytes_taken() / 6, kMaxArenaBytes) / program.by_image.bytes, 1,
                              kMaxBatch);
 }
 

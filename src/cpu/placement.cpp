@@ -50,7 +50,7 @@ Place Placement::allocate(const Layout& layout, at::ScalarType type) {
 
 Place Placement::constant(const at::Tensor& tensor) {
   const Shape shape = tensor.sizes().vec();
-  float* memory = program_.weights.take(divide_up(bytes_of(shape, tensor.scalar_type()), sizeof(float)));
+  float* memory = constants_.take(divide_up(bytes_of(shape, tensor.scalar_type()), sizeof(float)));
   const Place place{{{.space = Address::Space::kFixed, .fixed = reinterpret_cast<std::byte*>(memory)},
                      shape.size() == 4 ? Layout::channels_last(shape) : Layout::contiguous(shape),
                      tensor.scalar_type()}};
@@ -60,21 +60,14 @@ Place Placement::constant(const at::Tensor& tensor) {
 
 const Place& Placement::of(Value value) {
   if (const auto known = places_.find(value); known != places_.end()) return known->second;
-  const graph::Node& node = graph_[value];
-  if (const auto* fixed = node.as<graph::Constant>()) return places_[value] = constant(fixed->tensor);
-  const Slot slot{
-      {.space = Address::Space::kStep, .bytes = program_.step_bytes}, Layout::contiguous(node.shape), node.type};
-  program_.step_bytes += round_up(bytes_of(node.shape, node.type), kCacheLine);
-  program_.step_slots.push_back(slot);
-  step_values_.push_back(value);
-  return places_[value] = {slot};
+  return places_[value] = constant(std::get<graph::Constant>(graph_[value].op).tensor);
 }
 
 void Placement::copy(const Slot& from, const Slot& to) {
   const Shape& shape = to.layout.sizes;
   if (graph::element_count(shape) == 0) return;
   const bool tuned = from.type == at::kFloat && to.type == at::kFloat;
-  program_.stages.push_back(
+  routine_.stages.push_back(
       {fmt::format("copy -> {}", fmt::join(shape, "x")), 0, tuned,
        tuned ? activation_layer(from.array(), {}, to.array()) : aten_layer({graph::Input{0}, {}, shape}, {from}, to)});
 }
@@ -97,19 +90,9 @@ Place Placement::as_map(Value value) {
   return moved;
 }
 
-void Placement::finish() {
-  program_.image_bytes =
-      odd_lines(arena_.bytes() / static_cast<int64_t>(sizeof(float))) * static_cast<int64_t>(sizeof(float));
-  graph::Graph& steps = program_.step_graph = graph_;
-  steps.outputs = step_values_;
-  steps.tidy();
-  for (Value value = 0; value < steps.size(); ++value) {
-    if (const auto* input = steps[value].as<graph::Input>()) program_.step_inputs.push_back(input->index);
-    // A weight may be a view that would keep a whole file in memory.
-    if (auto* fixed = std::get_if<graph::Constant>(&steps[value].op); fixed != nullptr && fixed->tensor.dim() > 0) {
-      fixed->tensor = fixed->tensor.clone();
-    }
-  }
+int64_t Placement::frame_bytes() const {
+  constexpr int64_t kFloat = sizeof(float);
+  return odd_lines(arena_.bytes() / kFloat) * kFloat;
 }
 
 }  // namespace ddim::cpu

@@ -15,11 +15,12 @@ struct Place : Slot {
 /// While a graph is compiled, this decides where its values lie, and copies one that lies wrongly for its user.
 class Placement {
  public:
-  Placement(const graph::Graph& graph, Program& program) : graph_(graph), program_(program) {}
+  Placement(const graph::Graph& graph, Routine& routine, Pool& constants)
+      : graph_(graph), routine_(routine), constants_(constants) {}
 
   Place allocate(const graph::Layout& layout, at::ScalarType type = at::kFloat);
   Place constant(const at::Tensor& tensor);
-  /// Constants and step values get their place when it is first asked for.
+  /// A constant gets its place when it is first asked for.
   const Place& of(graph::Value value);
   void set(graph::Value value, Place place) { places_[value] = std::move(place); }
   void release(graph::Value value) { places_.erase(value); }
@@ -30,15 +31,14 @@ class Placement {
   /// The value with its channels side by side and its pixels evenly spaced.
   Place as_map(graph::Value value);
 
-  /// Completes the program's sizes and its step graph.
-  void finish();
+  int64_t frame_bytes() const;
 
  private:
   const graph::Graph& graph_;
-  Program& program_;
+  Routine& routine_;
+  Pool& constants_;
   Arena arena_;
   std::map<graph::Value, Place> places_;
-  std::vector<graph::Value> step_values_;
 };
 
 /// A stage that hands the node to ATen, an image at a time. An operand with no slot is a constant.

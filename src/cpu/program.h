@@ -27,21 +27,22 @@ struct Stage {
   Layer run;
 };
 
+/// Stages that work in a frame of `bytes`.
+struct Routine {
+  std::vector<Stage> stages;
+  /// Those that are read, by their index.
+  std::vector<std::pair<int, Slot>> inputs;
+  /// Contiguous.
+  std::vector<Slot> outputs;
+  int64_t bytes = 0;
+  int64_t shared_floats = 0;
+};
+
 /// A graph compiled for this processor. Any number of threads may run it at once.
 struct Program {
-  std::vector<Stage> stages;
-  /// By their index, the inputs that are read and vary by image.
-  std::vector<std::pair<int, Slot>> inputs;
-  Slot output;
-
-  /// What depends only on the timestep and label: a graph for ATen, the inputs it reads, and where its outputs go.
-  graph::Graph step_graph;
-  std::vector<int> step_inputs;
-  std::vector<Slot> step_slots;
-
-  int64_t image_bytes = 0;
-  int64_t step_bytes = 0;
-  int64_t shared_floats = 0;
+  /// What depends only on the timestep and label. Its frame is kept, and read by every image that has them.
+  Routine by_step;
+  Routine by_image;
   Pool weights;
 };
 

@@ -85,7 +85,8 @@ Value Builder::convolve(Value map, const at::Tensor& weight, Value bias, const W
     result[axis] = (result[axis] + sweep.pad_before + sweep.pad_after - sweep.span()) / sweep.stride + 1;
   }
   return add(Convolve{.window = window,
-                      .weight = weight.reshape({weight.size(0), weight.size(1), window[0].taps, window[1].taps})},
+                      .weight = weight.reshape({weight.size(0), weight.size(1), window[0].taps, window[1].taps}),
+                      .depthwise = weight.size(1) != shape(map)[1]},
              roles(bias, map), result);
 }
 

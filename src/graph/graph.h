@@ -88,6 +88,9 @@ struct Convolve {
   Window window{};
   /// Outputs x inputs x height x width.
   at::Tensor weight{};
+  /// Whether each output has one input, its own channel.
+  bool depthwise = false;
+  float residual_gain = 1;
 };
 
 /// B x M x K times B x K x N.

@@ -90,6 +90,7 @@ struct Evaluate {
 
   at::Tensor operator()(const Arithmetic& op) const {
     if (op.operation == Operation::kAdd) return in[0].add(in[1]);
+    if (op.operation == Operation::kMaximum) return in[0].maximum(in[1]);
     if (op.operation == Operation::kSubtract) return in[0].sub(in[1]);
     return op.operation == Operation::kMultiply ? in[0].mul(in[1]) : in[0].div(in[1]);
   }
@@ -99,10 +100,10 @@ struct Evaluate {
     if (op.upsample) x = upsample(x, {2, 2});
     const auto& [down, across] = op.window;
     x = at::conv2d(pad(x, op.window), op.weight, {}, {down.stride, across.stride}, at::IntArrayRef{0, 0},
-                   {down.dilation, across.dilation});
+                   {down.dilation, across.dilation}, op.depthwise ? x.size(1) : 1);
     if (in[kBias].defined()) x = x.add(per_channel(in[kBias]));
     x = x.reshape(node.shape);
-    return in[kResidual].defined() ? x.add(in[kResidual]) : x;
+    return in[kResidual].defined() ? x.add(in[kResidual], op.residual_gain) : x;
   }
 
   at::Tensor operator()(const Call& op) const {

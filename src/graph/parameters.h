@@ -13,7 +13,7 @@ struct Activation {
   float slope = 0;
 };
 
-enum class Operation { kAdd, kSubtract, kMultiply, kDivide };
+enum class Operation { kAdd, kSubtract, kMultiply, kDivide, kMaximum };
 
 /// How a convolution moves along one axis.
 struct Sweep {

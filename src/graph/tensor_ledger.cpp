@@ -43,6 +43,10 @@ Value TensorLedger::replay_writes(const at::Tensor& tensor) {
   for (const auto& [value, layout] : memory_of(tensor).writes) {
     if (graph_[value].type != tensor.scalar_type())
       throw Error("it reads memory as one type after writing it as another");
+    if (layout.same_places(Layout::contiguous(flat_shape))) {
+      flat = value;
+      continue;
+    }
     Call scatter{kScatter, {{}, {}, layout.sizes, layout.strides, layout.offset}, {{0, -1}, {1, -1}}};
     flat = graph_.add({std::move(scatter), {flat, value}, flat_shape, tensor.scalar_type()});
   }

@@ -1,6 +1,7 @@
 #include "tasks/tuned_engine.h"
 
 #include <ATen/Parallel.h>
+#include <dlfcn.h>
 
 #include "cpu/executor.h"
 #include "ddim/error.h"
@@ -12,6 +13,14 @@
 
 namespace ddim {
 namespace {
+
+// LibTorch's threads would spin for a fifth of a second more, on the cores that the engine needs.
+void rest_libtorch_threads() {
+  constexpr int kSoftPause = 1;
+  at::set_num_threads(1);
+  // Looked up, since LibTorch brings its own OpenMP or none.
+  if (void* pause = dlsym(RTLD_DEFAULT, "omp_pause_resource_all")) reinterpret_cast<int (*)(int)>(pause)(kSoftPause);
+}
 
 void check_against(const at::Tensor& expected, const at::Tensor& found, Precision precision) {
   // The sampling loop reports such a model, with the step.
@@ -29,9 +38,9 @@ std::vector<LayerProfile> profile_of(const cpu::Program& program, const cpu::Tim
     return 1e-9 * static_cast<double>(timings.nanoseconds[i]) /
            static_cast<double>(std::max<int64_t>(timings.images, 1));
   };
-  for (const cpu::Stage& stage : program.stages)
+  for (const cpu::Stage& stage : program.by_image.stages)
     layers.push_back({stage.name, stage.flops, stage.tuned, seconds(layers.size())});
-  layers.push_back({"timestep and label (ATen)", 0, false, seconds(layers.size())});
+  layers.push_back({"timestep and label", 0, true, seconds(layers.size())});
   return layers;
 }
 
@@ -44,7 +53,7 @@ Engine tuned_engine(const Module& module, const Example& example, const EngineOp
   auto [graph, expected] = graph::trace(forward, example.inputs, example.shared);
   if (expected.dim() == 0 || expected.size(0) != 1) throw Error("its batch size is frozen in");
   // From here on ATen computes constants, which must not depend on the number of threads.
-  at::set_num_threads(1);
+  rest_libtorch_threads();
   graph::optimise(graph);
   const auto program =
       cpu::compile(std::move(graph), {.fast = options.precision == Precision::kFast, .threads = options.threads});
@@ -59,7 +68,7 @@ Engine tuned_engine(const Module& module, const Example& example, const EngineOp
           .threads = options.threads,
           // Beyond this many, threads work on the same images and so need no more memory.
           .max_workers = static_cast<int>(
-              std::clamp<int64_t>(usable_memory() / 4 / program->image_bytes / batch, 1, options.threads)),
+              std::clamp<int64_t>(usable_memory() / 4 / program->by_image.bytes / batch, 1, options.threads)),
           .batch = batch,
           .answer_shape = expected.sizes().slice(1).vec(),
           .instruction_set = cpu::current_target().name,

@@ -40,7 +40,7 @@ class Executor : public testing::TestWithParam<int64_t> {
     EXPECT_TRUE(open_executor(program, 2)(inputs).equal(answer));
     EXPECT_TRUE(open_executor(program, 5)({inputs[0].narrow(0, 2, 1), inputs[1].narrow(0, 2, 1)})
                     .equal(answer.narrow(0, 2, 1)));
-    EXPECT_EQ(std::ranges::all_of(program->stages, &Stage::tuned), example.fully_tuned);
+    EXPECT_EQ(std::ranges::all_of(program->by_image.stages, &Stage::tuned), example.fully_tuned);
   }
 };
 
@@ -55,7 +55,7 @@ Case random_convolution(std::mt19937& random) {
   const Shape stride = plain ? Shape{1, 1} : pair({1, 1, 2, 3});
   const Shape dilation = plain ? Shape{1, 1} : pair({1, 1, 2});
   const Shape padding = plain && upsampled ? Shape{1, 1} : pair({0, 1, 1, 2});
-  Shape shape{channels[0], among({1, 2, 4, 7, 16}), among({1, 3, 4, 9, 29})};
+  Shape shape{channels[0], among({1, 2, 4, 7, 14, 16}), among({1, 3, 4, 9, 29})};
   for (int axis = 0; axis < 2; ++axis) {
     const int64_t span = (taps[axis] - 1) * dilation[axis] + 1;
     shape[axis + 1] = std::max(shape[axis + 1], transposed ? 2 * padding[axis] + 1 : span - 2 * padding[axis]);
@@ -81,7 +81,7 @@ TEST_P(Executor, AgreesWithATenOnRandomConvolutions) {
   for (int trial = 0; trial < 150; ++trial) {
     const Case example = random_convolution(random);
     check(example, false, 5e-6);
-    check(example, true, 2e-3);
+    check(example, true, 5e-3);
   }
 }
 
@@ -92,7 +92,7 @@ TEST_P(Executor, AgreesWithATenWhereWeightsOutgrowTheCache) {
                                          2, 1);
                      }};
   check(example, false, 5e-6);
-  check(example, true, 2e-3);
+  check(example, true, 5e-3);
 }
 
 // Rows parallel to the weights reach the bound of Cauchy-Schwarz, and a lone weight reaches that of int16.

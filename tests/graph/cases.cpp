@@ -81,6 +81,20 @@ void add_block_cases(std::vector<Case>& cases) {
   add("pixel shuffles", [=](const Tensor& x, const Tensor&) {
     return conv(at::pixel_unshuffle(at::relu(at::pixel_shuffle(conv(x, w), 2)), 2), w);
   });
+  add("depthwise", [=](const Tensor& x, const Tensor&) {
+    const Tensor own = w.flatten(1).narrow(1, 0, 15).reshape({20, 1, 5, 3});
+    return at::conv2d(x + at::conv2d(at::gelu(x), own, a, 1, {2, 2}, {1, 2}, 20), own, {}, 2, Ints{0, 0}, 1, 20);
+  });
+  add("padding alone", [=](const Tensor& x, const Tensor&) { return at::constant_pad_nd(conv(x, w), {2, 1, 0, 3}); });
+  add("pooling",
+      [=](const Tensor& x, const Tensor&) { return conv(at::avg_pool2d(x, 2), w) + at::max_pool2d(x, 3, 2); });
+  add("unshuffling into a convolution", [=](const Tensor& x, const Tensor&) {
+    return conv(at::pixel_unshuffle(at::silu(x.slice(2, 0, 9).slice(3, 0, 6)), 3), w.view({20, 180, 1, 1}), b);
+  });
+  add("a shortcut from a concatenation", [=](const Tensor& x, const Tensor&) {
+    const Tensor h = conv(x, wide.transpose(0, 1));
+    return conv(at::cat({h, h.relu(), h}, 1), w.flatten(1).narrow(1, 0, 120).reshape({20, 120, 1, 1}));
+  });
   add("crops and slices", [=](const Tensor& x, const Tensor&) {
     const std::vector<Tensor> halves = conv(x, wide.transpose(0, 1)).chunk(2, 1);
     return conv((halves[0] * halves[1]).slice(2, 1, 8, 2), w) + conv(halves[1].slice(2, 0, 4).slice(3, 0, 7), w);

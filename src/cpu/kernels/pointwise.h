@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "graph/parameters.h"
 
+// No result may overlap an operand.
 namespace ddim::cpu {
 
 /// `rows` runs of `length` floats, such as the channels of some pixels.
@@ -25,8 +27,17 @@ using To = Strided<float>;
 void scale_and_activate(Block block, From from, const float* scale, const float* shift, graph::Activation activation,
                         To to);
 
-/// x + bias + residual. The residual may be null.
-void add_bias(Block block, From from, const float* bias, From residual, To to);
+/// What a convolution adds as it writes.
+struct Ending {
+  const float* bias;
+  /// Null, or laid out as the result is.
+  const float* residual;
+  float residual_gain;
+};
+void add_bias(Block block, From from, const Ending& ending, To to);
+
+/// The sum of the blocks that begin at `starts`, each times its own row of `weights`.
+void weighted_sum(Block block, std::span<const float* const> starts, int64_t stride, const float* weights, To to);
 
 /// An operand may repeat one value along each row.
 struct Operand {

@@ -16,14 +16,7 @@ namespace ddim::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr int kMaxTileRows = 6;
-// By Cauchy-Schwarz no sum can exceed the product of these two norms, which with rounding is under 2^31.
-constexpr float kRowNorm = 32500;
-constexpr float kColumnNorm = 65000;
 constexpr float kLargestInt16 = 32767;
-// Added to a squared norm, where a maximum would drop a NaN.
-constexpr float kTiny = 1e-30F;
-
-constexpr hn::Repartition<int16_t, Floats> kShorts;
 
 struct FloatArithmetic {
   using Sum = Vector;
@@ -63,7 +56,7 @@ struct Tile {
 };
 
 template <class Arithmetic, int kRows, int kVectors>
-HWY_NOINLINE void multiply_tile(const Tile& tile) {
+HWY_INLINE void multiply_tile(const Tile& tile) {
   std::array<std::array<typename Arithmetic::Sum, kVectors>, kRows> sums;
   unrolled<kRows * kVectors>([&](auto i) { sums[i / kVectors][i % kVectors] = Arithmetic::zero(); });
   const float* panel = tile.panel;
@@ -104,56 +97,60 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
   });
 }
 
-template <class Arithmetic, int... kIndex>
-constexpr auto tile_kernels(std::integer_sequence<int, kIndex...> /*unused*/) {
-  return std::array{&multiply_tile<Arithmetic, kIndex % kMaxTileRows + 1, kIndex / kMaxTileRows + 1>...};
-}
+// The tallest tile of this many vectors whose sums fit the registers.
+constexpr int max_rows(int64_t vectors) { return vectors > kPanelVectors ? 4 : kMaxTileRows; }
 
-float* column_scales_of(const PackedMatrix& matrix) {
-  return matrix.data + matrix.words_per_column * matrix.padded_columns;
-}
-
-int64_t width_of(const PackedMatrix& matrix, int64_t panel) {
-  return std::min(kPanelWidth, matrix.padded_columns - panel * kPanelWidth);
-}
-
-template <class Arithmetic>
-void multiply_panels(const Product& product, const Rows& rows, int64_t segments, const float* row_scales) {
-  static constexpr auto kKernels =
-      tile_kernels<Arithmetic>(std::make_integer_sequence<int, kMaxTileRows * kPanelVectors>{});
-  const PackedMatrix& matrix = product.matrix;
-  // Tiles of nearly one height: a low one would wait on its own sums.
-  const auto tiles = static_cast<int>(divide_up(rows.count, kMaxTileRows));
-  const int low = static_cast<int>(rows.count) / tiles;
-  const int tall_tiles = static_cast<int>(rows.count) % tiles;
-  Tile tile{};
-  tile.offset = rows.offset;
-  tile.segments = segments;
-  tile.length = static_cast<int>(matrix.words_per_column) / static_cast<int>(segments);
-  tile.result_stride = product.result_stride;
-  tile.ahead_step = (static_cast<int>(kPanelWidth * sizeof(float)) + tiles - 1) / tiles;
-  for (int64_t panel = product.first_panel; panel < product.end_panel; ++panel) {
-    const int64_t width = width_of(matrix, panel);
-    tile.panel = matrix.data + panel * kPanelWidth * matrix.words_per_column;
-    tile.column_scales = column_scales_of(matrix) + panel * kPanelWidth;
-    tile.ahead = reinterpret_cast<const char*>(tile.panel + width * matrix.words_per_column);
-    for (int64_t i = 0, row = 0; i < tiles; ++i) {
-      const int height = low + (i < tall_tiles ? 1 : 0);
-      tile.starts = rows.starts + row * segments;
-      tile.result = product.result + row * product.result_stride + panel * kPanelWidth;
-      tile.row_scales = row_scales + (row_scales != nullptr ? row : 0);
-      kKernels[(width / kLanes - 1) * kMaxTileRows + height - 1](tile);
-      tile.ahead += tile.ahead_step * matrix.words_per_column;
-      row += height;
+// One call does all the tiles of a height, since for a shallow product a call costs as much as a tile.
+template <class Arithmetic, bool kSegmented, int kRows, int kVectors>
+HWY_NOINLINE HWY_FLATTEN void multiply_tiles(Tile& next, int count) {
+  if constexpr (kRows <= max_rows(kVectors)) {
+    Tile tile = next;
+    if (!kSegmented) tile.segments = 1;
+    for (; count > 0; --count) {
+      multiply_tile<Arithmetic, kRows, kVectors>(tile);
+      tile.starts += kRows * tile.segments;
+      tile.result += kRows * tile.result_stride;
+      if (std::is_same_v<Arithmetic, Int16Arithmetic>) tile.row_scales += kRows;
+      tile.ahead += tile.ahead_step * tile.length * tile.segments;
     }
+    next.starts = tile.starts;
+    next.result = tile.result;
+    next.row_scales = tile.row_scales;
+    next.ahead = tile.ahead;
   }
 }
 
-// Rounds two vectors to int16, and puts a lane of each into every word.
-HWY_INLINE Vector to_words(Vector low, Vector high, Vector gain) {
-  const auto rounded = [&](Vector x) { return hn::BitCast(kInts, hn::MulAdd(x, gain, splat(kRounder))); };
-  return hn::BitCast(
-      kFloats, hn::OddEven(hn::BitCast(kShorts, hn::ShiftLeft<16>(rounded(high))), hn::BitCast(kShorts, rounded(low))));
+template <class Arithmetic, bool kSegmented, int... kIndex>
+constexpr auto tile_kernels(std::integer_sequence<int, kIndex...> /*unused*/) {
+  return std::array{&multiply_tiles<Arithmetic, kSegmented, kIndex % kMaxTileRows + 1, kIndex / kMaxTileRows + 1>...};
+}
+
+template <class Arithmetic, bool kSegmented>
+void multiply_panels(const Product& product, const Rows& rows, const float* row_scales) {
+  static constexpr auto kKernels = tile_kernels<Arithmetic, kSegmented>(
+      std::make_integer_sequence<int, kMaxTileRows * std::max(kPanelVectors, 3)>{});
+  const PackedMatrix& matrix = product.matrix;
+  const auto count = static_cast<int>(rows.count);
+  Tile tile{};
+  tile.offset = rows.offset;
+  tile.segments = kSegmented ? matrix.segments : 1;
+  tile.length = kSegmented ? matrix.segment_length : matrix.words_per_column;
+  tile.result_stride = product.result_stride;
+  for (int64_t panel = product.first_panel; panel < product.end_panel; ++panel) {
+    const int64_t width = matrix.width_of(panel);
+    // Tiles of nearly one height: a low one would wait on its own sums.
+    const int tiles = (count + max_rows(width / kLanes) - 1) / max_rows(width / kLanes);
+    const auto* kernel = &kKernels[(width / kLanes - 1) * kMaxTileRows + count / tiles - 1];
+    tile.starts = rows.starts;
+    tile.row_scales = row_scales;
+    tile.result = product.result + panel * kPanelWidth;
+    tile.panel = matrix.data + panel * kPanelWidth * matrix.words_per_column;
+    tile.column_scales = matrix.column_scales() + panel * kPanelWidth;
+    tile.ahead = reinterpret_cast<const char*>(tile.panel + width * matrix.words_per_column);
+    tile.ahead_step = (static_cast<int>(width * sizeof(float)) + tiles - 1) / tiles;
+    if (count % tiles != 0) kernel[1](tile, count % tiles);
+    kernel[0](tile, tiles - count % tiles);
+  }
 }
 
 // Calls use(low, high) with each pair of vectors in a row, padding each segment with zeros.
@@ -201,7 +198,7 @@ void multiply_as_int16(const Product& product) {
       words += kLanes;
     });
   }
-  multiply_panels<Int16Arithmetic>(product, {starts.data(), count}, 1, scales.data());
+  multiply_panels<Int16Arithmetic, false>(product, {starts.data(), count}, scales.data());
 }
 
 template <class Access>
@@ -234,23 +231,27 @@ void pack_int16_vector(const PackedMatrix& matrix, const float* source, int64_t 
 }  // namespace
 
 void run_multiply(const Product& product) {
-  if (product.matrix.int16) {
+  if (product.row_scales != nullptr) {
+    multiply_panels<Int16Arithmetic, false>(product, product.rows, product.row_scales);
+  } else if (product.matrix.int16) {
     multiply_as_int16(product);
+  } else if (product.matrix.segments > 1) {
+    multiply_panels<FloatArithmetic, true>(product, product.rows, nullptr);
   } else {
-    multiply_panels<FloatArithmetic>(product, product.rows, product.matrix.segments, nullptr);
+    multiply_panels<FloatArithmetic, false>(product, product.rows, nullptr);
   }
 }
 
 void run_pack_panel(const PackedMatrix& matrix, int64_t panel, const float* source, int64_t depth_stride,
                     int64_t column_stride) {
-  const int64_t width = width_of(matrix, panel);
+  const int64_t width = matrix.width_of(panel);
   const int64_t columns = std::min(width, matrix.columns - panel * kPanelWidth);
   const int64_t depth = matrix.words_per_column;
   float* const words = matrix.data + panel * kPanelWidth * depth;
   if (matrix.int16) {
     for_each_vector(columns, [&](int64_t i, auto access) {
       pack_int16_vector(matrix, source + i, depth_stride, access, words + i, width,
-                        column_scales_of(matrix) + panel * kPanelWidth + i);
+                        matrix.column_scales() + panel * kPanelWidth + i);
     });
   } else if (column_stride == 1) {
     for (int64_t k = 0; k < depth; ++k) {

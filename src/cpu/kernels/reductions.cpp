@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cpu/kernels/target.h"
+
 // clang-format off
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/kernels/reductions.cpp"
@@ -21,6 +23,13 @@ HWY_INLINE Vector below_peak(Vector x, Vector gain, Vector peak) {
   return keeping_nan(exp2_plus(power, hn::Zero(kFloats)), power);
 }
 
+template <class Add>
+HWY_INLINE float sum_over(int64_t length, const Add& add) {
+  Vector sum = hn::Zero(kFloats);
+  for_each_vector(length, [&](int64_t i, auto access) { sum = add(sum, i, access); });
+  return hn::ReduceSum(kFloats, sum);
+}
+
 template <int kRows>
 HWY_INLINE void accumulate_moments(const float* pivots, const float* rows, int64_t stride, int64_t length, float* sums,
                                    float* squares) {
@@ -33,8 +42,8 @@ HWY_INLINE void accumulate_moments(const float* pivots, const float* rows, int64
       sum = hn::Add(sum, distance);
       square = hn::MulAdd(distance, distance, square);
     });
-    access.store(hn::Add(sum, access.load(sums + i)), sums + i);
-    access.store(hn::Add(square, access.load(squares + i)), squares + i);
+    store(hn::Add(sum, load(sums + i)), sums + i);
+    store(hn::Add(square, load(squares + i)), squares + i);
   });
 }
 
@@ -44,8 +53,8 @@ HWY_INLINE void accumulate_moments(const float* pivots, const float* rows, int64
 HWY_FLATTEN void run_column_moments(Block block, From from, float* means, float* squares) {
   constexpr int kRowsAtOnce = 8;
   const float* pivots = from.data + block.rows / 2 * from.stride;
-  std::fill_n(means, block.length, 0);
-  std::fill_n(squares, block.length, 0);
+  std::fill_n(means, round_up(block.length, kLanes), 0);
+  std::fill_n(squares, round_up(block.length, kLanes), 0);
   int64_t row = 0;
   for (; row + kRowsAtOnce <= block.rows; row += kRowsAtOnce) {
     accumulate_moments<kRowsAtOnce>(pivots, from.data + row * from.stride, from.stride, block.length, means, squares);
@@ -60,26 +69,54 @@ HWY_FLATTEN void run_column_moments(Block block, From from, float* means, float*
   });
 }
 
+// Each step is done for many rows before the next, since within a row each must wait for the one before.
 HWY_FLATTEN void run_normalise_rows(Block block, From from, const graph::Norm& norm, To to) {
-  const Vector share = splat(1 / static_cast<float>(block.length));
-  for (int64_t row = 0; row < block.rows; ++row) {
-    const float* x = from.data + row * from.stride;
-    Vector mean = hn::Zero(kFloats);
-    if (norm.centred) {
-      for_each_vector(block.length, [&](int64_t i, auto access) { mean = hn::Add(mean, access.load(x + i)); });
-      mean = hn::Mul(hn::SumOfLanes(kFloats, mean), share);
+  constexpr int64_t kRowsAtOnce = 16;
+  const float share = 1 / static_cast<float>(block.length);
+  for (int64_t first = 0; first < block.rows; first += kRowsAtOnce) {
+    const int64_t rows = std::min(kRowsAtOnce, block.rows - first);
+    const auto values = [&](int64_t row) { return from.data + (first + row) * from.stride; };
+    std::array<float, kRowsAtOnce> means{};
+    std::array<float, kRowsAtOnce> gains{};
+    for (int64_t row = 0; norm.centred && row < rows; ++row) {
+      means[row] = share * sum_over(block.length, [&](Vector sum, int64_t i, auto access) {
+                     return hn::Add(sum, access.load(values(row) + i));
+                   });
     }
+    for (int64_t row = 0; row < rows; ++row) {
+      gains[row] = sum_over(block.length, [&, mean = splat(means[row])](Vector sum, int64_t i, auto access) {
+        const Vector distance = access.keep(hn::Sub(access.load(values(row) + i), mean));
+        return hn::MulAdd(distance, distance, sum);
+      });
+    }
+    for (int64_t row = 0; row < rows; row += kLanes) {
+      const Vector spread = hn::Sqrt(hn::MulAdd(load(&gains[row]), splat(share), splat(norm.eps)));
+      store(hn::Div(splat(1), hn::IfThenElse(hn::Lt(spread, splat(norm.floor)), splat(norm.floor), spread)),
+            &gains[row]);
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+      for_each_vector_overlapping(block.length,
+                                  [&, mean = splat(means[row]), gain = splat(gains[row])](int64_t i, auto access) {
+                                    access.store(hn::Mul(hn::Sub(access.load(values(row) + i), mean), gain),
+                                                 to.data + (first + row) * to.stride + i);
+                                  });
+    }
+  }
+}
+
+HWY_FLATTEN float run_largest_square(Block block, From from) {
+  Vector largest = hn::Zero(kFloats);
+  Vector total = largest;
+  for (int64_t row = 0; row < block.rows; ++row) {
     Vector squares = hn::Zero(kFloats);
     for_each_vector(block.length, [&](int64_t i, auto access) {
-      const Vector distance = access.keep(hn::Sub(access.load(x + i), mean));
-      squares = hn::MulAdd(distance, distance, squares);
+      const Vector value = access.load(from.data + row * from.stride + i);
+      squares = hn::MulAdd(value, value, squares);
     });
-    const Vector spread = hn::Sqrt(hn::MulAdd(hn::SumOfLanes(kFloats, squares), share, splat(norm.eps)));
-    const Vector gain = hn::Div(splat(1), hn::IfThenElse(hn::Lt(spread, splat(norm.floor)), splat(norm.floor), spread));
-    for_each_vector(block.length, [&](int64_t i, auto access) {
-      access.store(hn::Mul(hn::Sub(access.load(x + i), mean), gain), to.data + row * to.stride + i);
-    });
+    largest = hn::Max(largest, squares);
+    total = hn::Add(total, squares);
   }
+  return hn::ReduceSum(kFloats, keeping_nan(largest, total));
 }
 
 HWY_FLATTEN void run_exponentiate_rows(Block block, From from, float scale, To to, float* sums) {
@@ -98,7 +135,7 @@ HWY_FLATTEN void run_exponentiate_rows(Block block, From from, float scale, To t
     for_each_vector(block.length, [&](int64_t i, auto access) {
       const Vector weight = access.keep(below_peak(access.load(from.data + row * from.stride + i), gain, peak));
       sum = hn::Add(sum, weight);
-      access.store(weight, to.data + row * to.stride + i);
+      store(weight, to.data + row * to.stride + i);
     });
     sums[row] = hn::ReduceSum(kFloats, sum);
   }
@@ -132,6 +169,7 @@ namespace ddim::cpu {
 
 HWY_EXPORT(run_column_moments);
 HWY_EXPORT(run_normalise_rows);
+HWY_EXPORT(run_largest_square);
 HWY_EXPORT(run_exponentiate_rows);
 HWY_EXPORT(run_softmax_columns);
 
@@ -142,6 +180,8 @@ void column_moments(Block block, From from, float* means, float* squares) {
 void normalise_rows(Block block, From from, const graph::Norm& norm, To to) {
   HWY_DYNAMIC_DISPATCH(run_normalise_rows)(block, from, norm, to);
 }
+
+float largest_square(Block block, From from) { return HWY_DYNAMIC_DISPATCH(run_largest_square)(block, from); }
 
 void exponentiate_rows(Block block, From from, float scale, To to, float* sums) {
   HWY_DYNAMIC_DISPATCH(run_exponentiate_rows)(block, from, scale, to, sums);

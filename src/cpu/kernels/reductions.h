@@ -4,13 +4,18 @@
 
 namespace ddim::cpu {
 
-/// For each place in a row, the mean over the rows and the sum of squared distances from it.
+/// For each place in a row, the mean over the rows and the sum of squared distances from it. Both results need
+/// room for whole vectors.
 void column_moments(Block block, From from, float* means, float* squares);
 
 /// Normalises each row by itself.
 void normalise_rows(Block block, From from, const graph::Norm& norm, To to);
 
+/// At least the squared norm of every row, and not finite if a value is not.
+float largest_square(Block block, From from);
+
 /// Writes e^(scale * x), less a constant for each row, and each row's sum. Dividing by that gives the softmax.
+/// It can work in place, and writes whole vectors.
 void exponentiate_rows(Block block, From from, float scale, To to, float* sums);
 
 /// The softmax down each column.

@@ -20,6 +20,7 @@ using Floats = hn::ScalableTag<float>;
 using Vector = hn::Vec<Floats>;
 constexpr Floats kFloats;
 constexpr hn::RebindToSigned<Floats> kInts;
+constexpr hn::Repartition<int16_t, Floats> kShorts;
 constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(kFloats));
 
 // Six rows of this many vectors, with their operands, fill the registers.
@@ -55,6 +56,21 @@ HWY_INLINE void for_each_vector(int64_t count, const Body& body) {
   int64_t i = 0;
   for (; i + kLanes <= count; i += kLanes) body(i, WholeVector{});
   if (i < count) body(i, PartOfVector{static_cast<size_t>(count - i)});
+}
+
+// The same, but the last few floats go with some that are already done, since a partial store is slow on AVX2.
+// `body` must not read what it writes.
+template <class Body>
+HWY_INLINE void for_each_vector_overlapping(int64_t count, const Body& body) {
+  if (count < kLanes) return body(0, PartOfVector{static_cast<size_t>(count)});
+  for (int64_t i = 0; i < count; i += kLanes) body(HWY_MIN(i, count - kLanes), WholeVector{});
+}
+
+// Rounds two vectors to int16, and puts a lane of each into every word.
+HWY_INLINE Vector to_words(Vector low, Vector high, Vector gain) {
+  const auto rounded = [&](Vector x) { return hn::BitCast(kInts, hn::MulAdd(x, gain, splat(kRounder))); };
+  return hn::BitCast(
+      kFloats, hn::OddEven(hn::BitCast(kShorts, hn::ShiftLeft<16>(rounded(high))), hn::BitCast(kShorts, rounded(low))));
 }
 
 // A loop that is surely unrolled, so that arrays indexed by it live in registers.

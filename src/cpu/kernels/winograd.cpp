@@ -26,6 +26,53 @@ HWY_INLINE Line<2> at_both_signs(const Line<3>& g, float point, float divisor) {
   return {plus(even, point / divisor, g[1]), minus(even, point / divisor, g[1])};
 }
 
+// The points are these three, their negatives, and infinity.
+struct Five {
+  static constexpr TileSides kSides = sides_of(Scheme::kFive);
+  static constexpr std::array kPoints{0.25F, 0.875F, 1.75F};
+
+  static constexpr float square(int pair) { return kPoints[pair % 3] * kPoints[pair % 3]; }
+  // The polynomial whose roots are the other two pairs, on every second value from `first`.
+  static HWY_INLINE Vector others(int pair, const Line<7>& d, int first) {
+    return plus(minus(d[first + 4], square(pair + 1) + square(pair + 2), d[first + 2]),
+                square(pair + 1) * square(pair + 2), d[first]);
+  }
+
+  static HWY_INLINE Line<7> input(const Line<7>& d) {
+    Line<7> v;
+    unrolled<3>([&](auto pair) {
+      v[2 * pair] = hn::MulAdd(splat(kPoints[pair]), others(pair, d, 0), others(pair, d, 1));
+      v[2 * pair + 1] = hn::MulSub(splat(kPoints[pair]), others(pair, d, 0), others(pair, d, 1));
+    });
+    v[6] = minus(others(0, d, 2), square(0), others(0, d, 0));
+    return v;
+  }
+  static HWY_INLINE Line<7> weights(const Line<3>& g) {
+    const auto at = [&](int pair) {
+      return at_both_signs(g, kPoints[pair],
+                           2 * kPoints[pair] * (square(pair) - square(pair + 1)) * (square(pair) - square(pair + 2)));
+    };
+    return {at(0)[0], at(0)[1], at(1)[0], at(1)[1], at(2)[0], at(2)[1], g[2]};
+  }
+  static HWY_INLINE Line<5> output(const Line<7>& m) {
+    Line<5> y;
+    y[4] = m[6];
+    unrolled<3>([&](auto pair) {
+      const Vector sum = hn::Add(m[2 * pair], m[2 * pair + 1]);
+      const Vector gap = hn::Sub(m[2 * pair], m[2 * pair + 1]);
+      const auto add = [&](int i, float power, Vector term) {
+        y[i] = pair == 0 && i < 4 ? hn::Mul(term, splat(power)) : plus(y[i], power, term);
+      };
+      y[0] = pair == 0 ? sum : hn::Add(y[0], sum);
+      add(1, kPoints[pair], gap);
+      add(2, square(pair), sum);
+      add(3, square(pair) * kPoints[pair], gap);
+      add(4, square(pair) * square(pair), sum);
+    });
+    return y;
+  }
+};
+
 // The points are 0, A, -A, B, -B and infinity. These two amplify rounding less than half as much as 1 and 2 do.
 struct Four {
   static constexpr TileSides kSides = sides_of(Scheme::kFour);
@@ -121,24 +168,37 @@ HWY_INLINE void advance(Pointer& pointer, int64_t stride) {
   asm("" : "+r"(pointer));
 }
 
-template <class S>
+template <class S, bool kInt16>
 HWY_NOINLINE HWY_FLATTEN void input_tiles(const InputTiles& from, const Tiles& to) {
-  const std::array<const float*, 6> rows = from.rows;
+  constexpr int kSide = S::kSides.products;
+  const auto rows = from.rows;
   const int64_t channels = from.channels;
   const int64_t position_stride = to.position_stride;
+  const float* const gains = from.gains;
   for (int64_t tile = 0; tile < from.count; ++tile) {
-    for (int64_t c = 0; c < channels; c += kLanes) {
-      int64_t column = tile * S::kSides.step * channels + c;
-      float* position = to.data + tile * to.tile_stride + c;
-      transform_square<S::kSides.input, S::kSides.products, S::input>(
+    const auto transform = [&](int64_t channel, const auto& write) {
+      int64_t column = tile * S::kSides.step * channels + channel;
+      transform_square<S::kSides.input, kSide, S::input>(
           [&](auto y, auto x) {
             if (y == 0 && x > 0) advance(column, channels);
             return load(rows[y] + column);
           },
-          [&](auto, auto, Vector value) {
-            store(value, position);
-            advance(position, position_stride);
-          });
+          write);
+    };
+    for (int64_t word = 0; word * (kInt16 ? 2 : 1) < channels; word += kLanes) {
+      float* position = to.data + tile * to.tile_stride + word;
+      const auto put = [&](Vector value) {
+        store(value, position);
+        advance(position, position_stride);
+      };
+      if constexpr (kInt16) {
+        std::array<Line<kSide>, kSide> low;
+        transform(2 * word, [&](auto y, auto x, Vector value) { low[y][x] = value; });
+        transform(2 * word + kLanes,
+                  [&](auto y, auto x, Vector high) { put(to_words(low[y][x], high, splat(gains[y * kSide + x]))); });
+      } else {
+        transform(word, [&](auto, auto, Vector value) { put(value); });
+      }
     }
   }
 }
@@ -152,9 +212,10 @@ HWY_NOINLINE HWY_FLATTEN void output_tile(const float* products, int64_t positio
   const int64_t height = to.height;
   const int64_t width = to.width - left;
   float* const pixels = to.pixels;
-  const float* const residual = to.residual;
-  for_each_vector(channels, [&](int64_t c, auto access) {
-    const Vector bias = access.load(to.bias + c);
+  const float* const residual = to.ending.residual;
+  const Vector gain = splat(to.ending.residual_gain);
+  for_each_vector_overlapping(channels, [&](int64_t c, auto access) {
+    const Vector bias = access.load(to.ending.bias + c);
     const float* position = products + c;
     int64_t place = left * channels + c;
     transform_square<kSide, S::kSides.output, S::output>(
@@ -168,7 +229,7 @@ HWY_NOINLINE HWY_FLATTEN void output_tile(const float* products, int64_t positio
           if (x == 0 && y > 0) advance(place, row_stride - (S::kSides.output - 1) * channels);
           if (!kWhole && (y >= height || x >= width)) return;
           value = hn::Add(value, bias);
-          access.store(kResidual ? hn::Add(value, access.load(residual + place)) : value, pixels + place);
+          access.store(kResidual ? hn::MulAdd(access.load(residual + place), gain, value) : value, pixels + place);
         });
   });
 }
@@ -179,14 +240,16 @@ void output_tiles(const Tiles& from, const OutputTiles& to) {
   const float* products = from.data;
   for (int64_t left = 0; left < to.width; left += kSide, products += from.tile_stride) {
     const bool whole = to.height >= kSide && left + kSide <= to.width;
-    const auto kernel = to.residual != nullptr ? (whole ? output_tile<S, true, true> : output_tile<S, false, true>)
-                                               : (whole ? output_tile<S, true, false> : output_tile<S, false, false>);
+    const auto kernel = to.ending.residual != nullptr
+                            ? (whole ? output_tile<S, true, true> : output_tile<S, false, true>)
+                            : (whole ? output_tile<S, true, false> : output_tile<S, false, false>);
     kernel(products, from.position_stride, to, left);
   }
 }
 
 template <class Use>
 HWY_INLINE void with_scheme(Scheme scheme, const Use& use) {
+  if (scheme == Scheme::kFive) use(Five{});
   if (scheme == Scheme::kFour) use(Four{});
   if (scheme == Scheme::kTwo) use(Two{});
   if (scheme == Scheme::kUpsampled) use(Upsampled{});
@@ -194,8 +257,26 @@ HWY_INLINE void with_scheme(Scheme scheme, const Use& use) {
 
 }  // namespace
 
+float run_input_growth(Scheme scheme, int64_t position) {
+  float growth = 0;
+  with_scheme(scheme, [&]<class S>(S) {
+    std::array<float, S::kSides.products> sums{};
+    for (int pixel = 0; pixel < S::kSides.input; ++pixel) {
+      Line<S::kSides.input> unit;
+      unit.fill(splat(0));
+      unit[pixel] = splat(1);
+      const Line<S::kSides.products> spread = S::input(unit);
+      for (size_t i = 0; i < sums.size(); ++i) sums[i] += hn::GetLane(hn::Abs(spread[i]));
+    }
+    growth = sums[position / sums.size()] * sums[position % sums.size()];
+  });
+  return growth;
+}
+
 void run_transform_input(Scheme scheme, const InputTiles& from, const Tiles& to) {
-  with_scheme(scheme, [&]<class S>(S) { input_tiles<S>(from, to); });
+  with_scheme(scheme, [&]<class S>(S) {
+    from.gains != nullptr ? input_tiles<S, true>(from, to) : input_tiles<S, false>(from, to);
+  });
 }
 
 void run_transform_output(Scheme scheme, const Tiles& from, const OutputTiles& to) {
@@ -221,9 +302,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ddim::cpu {
 
+HWY_EXPORT(run_input_growth);
 HWY_EXPORT(run_transform_input);
 HWY_EXPORT(run_transform_output);
 HWY_EXPORT(run_transform_weights);
+
+float input_growth(Scheme scheme, int64_t position) { return HWY_DYNAMIC_DISPATCH(run_input_growth)(scheme, position); }
 
 void transform_input(Scheme scheme, const InputTiles& from, const Tiles& to) {
   HWY_DYNAMIC_DISPATCH(run_transform_input)(scheme, from, to);

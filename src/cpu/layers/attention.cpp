@@ -35,7 +35,7 @@ class Factor {
 
   void pack(const Matrix& from) const {
     for (int64_t panel = 0; panel < matrix_.panels(); ++panel) {
-      pack_panel(matrix_, panel, from.data + panel * matrix_.panel_width * from.column_stride, from.row_stride,
+      pack_panel(matrix_, panel, from.data + matrix_.start_of(panel) * from.column_stride, from.row_stride,
                  from.column_stride);
     }
   }

@@ -7,13 +7,20 @@ namespace ddim::cpu {
 struct Convolution {
   Source source;
   bool upsample;
+  bool depthwise;
   graph::Window window;
   Array bias;
   /// Dense, as the result is.
   std::optional<Map> residual;
+  float residual_gain;
   Map result;
   /// Whether int16 products may be used where they are faster.
   bool fast;
+
+  /// From this pixel and channel of the result on.
+  Ending ending(const Frame& frame, int64_t pixel, int64_t channel) const {
+    return {bias.in(frame) + channel, residual ? residual->pixel(frame, pixel) + channel : nullptr, residual_gain};
+  }
 };
 
 struct ConvolutionLayer {

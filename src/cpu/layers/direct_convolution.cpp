@@ -1,10 +1,21 @@
 #include <algorithm>
+#include <numeric>
 
 #include "cpu/layers/convolution_methods.h"
 #include "cpu/layers/row_ring.h"
 
 namespace ddim::cpu {
 namespace {
+
+// A 1 x 1 convolution that only joins its parts reads them where they lie, in runs of this many channels. Zero if not.
+int64_t in_place_length(const Convolution& convolution) {
+  constexpr int64_t kMinLength = 32;
+  const Source& source = convolution.source;
+  if (convolution.window != graph::Window{} || !source.only_joins()) return 0;
+  int64_t length = 0;
+  for (const Source::Part& part : source.parts) length = std::gcd(length, part.map.channels);
+  return source.parts.size() == 1 || length >= kMinLength ? length : 0;
+}
 
 // One matrix product, whose rows point at each output pixel's window in the padded input.
 class Direct {
@@ -14,7 +25,10 @@ class Direct {
         channels_(convolution.source.channels()),
         // Without dilation, a row of the window is one run of values.
         runs_across_(across().dilation == 1 ? 1 : across().taps),
-        matrix_(weight_matrix(convolution, down().taps * runs_across_, across().taps / runs_across_ * channels_)),
+        in_place_length_(in_place_length(convolution)),
+        matrix_(in_place_length_ > 0
+                    ? weight_matrix(convolution, channels_ / in_place_length_, in_place_length_)
+                    : weight_matrix(convolution, down().taps * runs_across_, across().taps / runs_across_ * channels_)),
         block_(matrix_.floats() > kCachedFloats ? 2 * kBlockPixels : kBlockPixels) {
     matrix_.data = pool.take(matrix_.floats());
   }
@@ -22,10 +36,10 @@ class Direct {
   bool is_int16() const { return matrix_.int16; }
 
   void pack(const float* weights, Pages& scratch) const {
-    float* gathered = scratch.reserve<float>(matrix_.segments * matrix_.segment_length * matrix_.panel_width);
+    float* gathered = scratch.reserve<float>(matrix_.segments * matrix_.segment_length * matrix_.widest_panel());
     for (int64_t panel = 0; panel < matrix_.panels(); ++panel) {
-      gather_panel(layer_, weights, panel, matrix_.panel_width, gathered);
-      pack_panel(matrix_, panel, gathered, matrix_.panel_width, 1);
+      gather_panel(layer_, weights, matrix_, panel, gathered);
+      pack_panel(matrix_, panel, gathered, matrix_.width_of(panel), 1);
     }
   }
 
@@ -37,22 +51,33 @@ class Direct {
     const Span pixels = by_panels ? Span{0, total} : pass.share(total);
     const Span panels = by_panels ? pass.share(matrix_.panels()) : Span{0, matrix_.panels()};
 
-    RowRing ring(layer_.source, geometry(), pass);
     pass.scratch.pointers.resize(block_ * matrix_.segments);
     float* const products =
         pass.scratch.work.reserve<float>(block_ * matrix_.padded_columns + matrix_.scratch_floats(block_));
-    const int64_t blocks = divide_up(pixels.size(), block_);
-    for (int64_t i = 0; i < blocks; ++i) {
-      const Span block = pixels.part(i, blocks);
-      point_at_windows(block, ring, pass.scratch.pointers.data());
-      multiply({{pass.scratch.pointers.data(), block.size()},
-                matrix_,
-                panels.begin,
-                panels.end,
-                products,
-                matrix_.padded_columns,
-                products + block_ * matrix_.padded_columns});
-      write(block, panels, products, pass);
+    const auto each_block = [&](const auto& point) {
+      const int64_t blocks = divide_up(pixels.size(), block_);
+      for (int64_t i = 0; i < blocks; ++i) {
+        const Span block = pixels.part(i, blocks);
+        point(block, pass.scratch.pointers.data());
+        multiply({{pass.scratch.pointers.data(), block.size()},
+                  matrix_,
+                  panels.begin,
+                  panels.end,
+                  products,
+                  matrix_.padded_columns,
+                  products + block_ * matrix_.padded_columns});
+        write(block, panels, products, pass);
+      }
+    };
+    if (in_place_length_ > 0) {
+      each_block([&](Span block, const float** starts) { point_at_parts(block, pass, starts); });
+    } else if (layer_.window == graph::Window{}) {
+      float* const rows = pass.scratch.rows.reserve<float>((block_ + 2) * channels_);
+      SourceReader reader(layer_.source, pass, rows + block_ * channels_);
+      each_block([&](Span block, const float** starts) { read_pixels(block, reader, rows, starts); });
+    } else {
+      RowRing ring(layer_.source, geometry(), pass);
+      each_block([&](Span block, const float** starts) { point_at_windows(block, ring, starts); });
     }
   }
 
@@ -68,12 +93,28 @@ class Direct {
     const Map& result = layer_.result;
     const int64_t rows = divide_up(block_, result.width) + 1;
     const int64_t images = divide_up(block_, result.pixels()) + 1;
-    return {.pad_top = down().pad_before,
-            .pad_left = across().pad_before,
-            .height = (result.height - 1) * down().stride + down().span(),
-            .width = across().pad_before + layer_.source.width() + across().pad_after,
-            .slots = (rows - 1) * down().stride + images * down().span(),
-            .reads_exactly = true};
+    return window_geometry(layer_, (rows - 1) * down().stride + images * down().span());
+  }
+
+  void point_at_parts(Span block, const Pass& pass, const float** starts) const {
+    for_each_run(block, layer_.result.pixels(), [&](int64_t image, Span run) {
+      const float** start = starts;
+      for (const Source::Part& part : layer_.source.parts) {
+        for (int64_t channel = 0; channel < part.map.channels; channel += in_place_length_, ++start) {
+          const float* first = part.map.pixel(pass.frames[image], run.begin) + channel;
+          for (int64_t i = 0; i < run.size(); ++i) start[i * matrix_.segments] = first + i * part.map.pixel_stride;
+        }
+      }
+      starts += run.size() * matrix_.segments;
+    });
+  }
+
+  void read_pixels(Span block, SourceReader& reader, float* rows, const float** starts) const {
+    for (int64_t i = 0; i < block.size(); ++i) starts[i] = rows + i * channels_;
+    for_each_run(block, layer_.result.pixels(), [&](int64_t image, Span run) {
+      reader.read(image, run, rows);
+      rows += run.size() * channels_;
+    });
   }
 
   void point_at_windows(Span block, RowRing& ring, const float** starts) const {
@@ -94,13 +135,12 @@ class Direct {
 
   void write(Span block, Span panels, const float* products, const Pass& pass) const {
     const Map& result = layer_.result;
-    const int64_t first = panels.begin * matrix_.panel_width;
-    const int64_t columns = std::min(panels.end * matrix_.panel_width, result.channels) - first;
+    const int64_t first = matrix_.start_of(panels.begin);
+    const int64_t columns = std::min(matrix_.start_of(panels.end), result.channels) - first;
     for_each_run(block, result.pixels(), [&](int64_t image, Span run) {
       const Frame& frame = pass.frames[image];
-      const float* residual = layer_.residual ? layer_.residual->pixel(frame, run.begin) + first : nullptr;
-      add_bias({run.size(), columns}, {products + first, matrix_.padded_columns}, layer_.bias.in(frame) + first,
-               {residual, result.channels}, {result.pixel(frame, run.begin) + first, result.channels});
+      add_bias({run.size(), columns}, {products + first, matrix_.padded_columns},
+               layer_.ending(frame, run.begin, first), {result.pixel(frame, run.begin) + first, result.channels});
       products += run.size() * matrix_.padded_columns;
     });
   }
@@ -108,6 +148,7 @@ class Direct {
   Convolution layer_;
   int64_t channels_;
   int64_t runs_across_;
+  int64_t in_place_length_;
   PackedMatrix matrix_;
   int64_t block_;
 };

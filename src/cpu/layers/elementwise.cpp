@@ -73,6 +73,9 @@ Layer blockwise(const std::vector<Array>& arrays, Kernel kernel) {
   std::vector<Axis> axes = loop_axes(arrays);
   // A result that is a slice may have gaps even in its innermost axis.
   if (axes[0].strides[0] != 1) axes.insert(axes.begin(), {1, {1, 1, 1}});
+  // A block's rows run along the axis that makes it largest, and are then few calls however short each is.
+  if (axes[0].size * axes[1].size < kGatheredLength)
+    std::iter_swap(axes.begin() + 1, std::ranges::max_element(axes.begin() + 1, axes.end(), {}, &Axis::size));
   const bool gathers = std::ranges::any_of(axes[0].strides, [](int64_t stride) { return stride > 1; });
   const int64_t length = std::min(axes[0].size, gathers ? kGatheredLength : kBlockFloats);
   const int64_t rows = kBlockFloats / length;
@@ -105,11 +108,13 @@ Layer softmax_along_rows(const std::vector<Array>& arrays, int64_t length, const
     for_each_run(pass.share(pass.images() * count_of(axes)), axes[0].size, [&](int64_t item, Span run) {
       const auto places = locate(arrays, outer, item, pass);
       std::array<float, kRowsAtOnce> sums{};
+      const To weights{pass.scratch.work.reserve<float>(kRowsAtOnce * odd_lines(length)), odd_lines(length)};
       for (int64_t row = run.begin; row < run.end; row += kRowsAtOnce) {
         const Block block{std::min(kRowsAtOnce, run.end - row), length};
         const To to{places[0] + row * axes[0].strides[0], axes[0].strides[0]};
-        exponentiate_rows(block, {places[1] + row * axes[0].strides[1], axes[0].strides[1]}, 1, to, sums.data());
-        combine(block, graph::Operation::kDivide, {{to.data, to.stride}, false}, {{sums.data(), 1}, true}, to);
+        exponentiate_rows(block, {places[1] + row * axes[0].strides[1], axes[0].strides[1]}, 1, weights, sums.data());
+        combine(block, graph::Operation::kDivide, {{weights.data, weights.stride}, false}, {{sums.data(), 1}, true},
+                to);
       }
     });
   };

@@ -69,6 +69,8 @@ struct Scratch {
   std::vector<const float*> pointers;
   std::vector<int64_t> tags;
   std::vector<double> sums;
+  std::vector<float> pixels;
+  std::vector<float> squares;
 };
 
 /// At least `floats`, in an odd number of cache lines: streams that far apart do not compete for the same cache sets.

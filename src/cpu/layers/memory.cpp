@@ -23,7 +23,8 @@ void Pages::grow(size_t bytes) {
   mapping_ = {start, {mapped}};
   data_ = std::align(kHugePage, usable, start, mapped);
   capacity_ = usable - kSlack;
-  madvise(data_, usable, MADV_HUGEPAGE);
+  // Clearing a huge page for a small buffer would cost more than it saves.
+  if (bytes >= kHugePage / 2) madvise(data_, usable, MADV_HUGEPAGE);
 }
 
 float* Pool::take(int64_t floats) {

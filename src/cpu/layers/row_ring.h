@@ -23,6 +23,8 @@ class RowRing {
   RowRing(const Source& source, const Geometry& geometry, const Pass& pass);
 
   const float* row(int64_t image, int64_t padded_y);
+  /// At least the squared norm of each pixel in a row that `row` has just given.
+  float largest_square(const float* row);
 
  private:
   const Source& source_;

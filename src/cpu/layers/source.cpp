@@ -11,12 +11,20 @@ namespace ddim::cpu {
 
 using Over = graph::Norm::Over;
 
+namespace {
+
 int64_t moment_runs(int64_t pixels) {
   constexpr int64_t kPixelsPerRun = 128;
   constexpr int64_t kMaxRuns = 64;
   return std::min(
       pixels, std::clamp(static_cast<int64_t>(std::bit_floor<uint64_t>(pixels / kPixelsPerRun)), int64_t{2}, kMaxRuns));
 }
+
+int64_t moment_stride(const Map& map) { return round_up(map.channels, kCacheLine / sizeof(float)); }
+
+}  // namespace
+
+int64_t moment_floats(const Map& map) { return moment_runs(map.pixels()) * 2 * moment_stride(map); }
 
 Layer moments_layer(const Map& map, Address moments) {
   const int64_t runs = moment_runs(map.pixels());
@@ -25,9 +33,9 @@ Layer moments_layer(const Map& map, Address moments) {
     for (int64_t i = own.begin; i < own.end; ++i) {
       const Frame& frame = pass.frames[i / runs];
       const Span pixels = Span{0, map.pixels()}.part(i % runs, runs);
-      float* means = moments.in(frame) + i % runs * 2 * map.channels;
+      float* means = moments.in(frame) + i % runs * 2 * moment_stride(map);
       column_moments({pixels.size(), map.channels}, {map.pixel(frame, pixels.begin), map.pixel_stride}, means,
-                     means + map.channels);
+                     means + moment_stride(map));
     }
   };
 }
@@ -38,17 +46,16 @@ int64_t Source::channels() const {
   return total;
 }
 
+bool Source::only_joins() const {
+  return !scale && !shift && norm.over == Over::kNothing && activation.kind == graph::Activation::Kind::kNone;
+}
+
 SourceReader::SourceReader(const Source& source, const Pass& pass, float* factors)
     : source_(source), pass_(pass), channels_(source.channels()) {
   if (source.scale || source.shift || source.norm.over == Over::kGroups) {
     scale_ = factors;
     shift_ = factors + channels_;
   }
-}
-
-bool SourceReader::is_plain() const {
-  return source_.parts.size() == 1 && scale_ == nullptr && source_.norm.over == Over::kNothing &&
-         source_.activation.kind == graph::Activation::Kind::kNone;
 }
 
 void SourceReader::fold_in_group_norm(const Frame& frame) {
@@ -62,10 +69,11 @@ void SourceReader::fold_in_group_norm(const Frame& frame) {
     const int64_t channels = part.map.channels;
     for (int64_t run = 0; run < runs; ++run) {
       const auto pixels = static_cast<double>(all.part(run, runs).size());
-      const float* means = part.moments.in(frame) + run * 2 * channels;
+      const float* means = part.moments.in(frame) + run * 2 * moment_stride(part.map);
+      const float* spreads = means + moment_stride(part.map);
       for (int64_t c = 0; c < channels; ++c) {
         sums[first + c] += pixels * means[c];
-        squares[first + c] += pixels * means[c] * means[c] + means[channels + c];
+        squares[first + c] += pixels * means[c] * means[c] + spreads[c];
       }
     }
     first += channels;
@@ -100,26 +108,34 @@ void SourceReader::compute_factors(const Frame& frame) {
 void SourceReader::read(int64_t image, Span pixels, float* to) {
   const Frame& frame = pass_.frames[image];
   if (scale_ != nullptr && std::exchange(image_, image) != image) compute_factors(frame);
-  // A pixel's norm needs all its channels, so the scaling then has to wait.
-  const bool at_once = source_.norm.over != Over::kPixel;
+  if (source_.norm.over == Over::kPixel) return read_normalising_pixels(frame, pixels, to);
+  int64_t first = 0;
+  for (const Source::Part& part : source_.parts) {
+    const int64_t skip = scale_ != nullptr ? first : 0;
+    scale_and_activate({pixels.size(), part.map.channels}, {part.map.pixel(frame, pixels.begin), part.map.pixel_stride},
+                       scale_ + skip, shift_ + skip, source_.activation, {to + first, channels_});
+    first += part.map.channels;
+  }
+}
+
+// A pixel's norm needs all its channels, so the parts are joined first and the scaling comes last.
+void SourceReader::read_normalising_pixels(const Frame& frame, Span pixels, float* to) const {
   From joined{to, channels_};
   int64_t first = 0;
   for (const Source::Part& part : source_.parts) {
     const From from{part.map.pixel(frame, pixels.begin), part.map.pixel_stride};
-    const Block block{pixels.size(), part.map.channels};
-    if (at_once) {
-      const int64_t skip = scale_ != nullptr ? first : 0;
-      scale_and_activate(block, from, scale_ + skip, shift_ + skip, source_.activation, {to + first, channels_});
-    } else if (source_.parts.size() > 1) {
-      scale_and_activate(block, from, nullptr, nullptr, {}, {to + first, channels_});
-    } else {
+    if (source_.parts.size() == 1) {
       joined = from;
+    } else {
+      scale_and_activate({pixels.size(), part.map.channels}, from, nullptr, nullptr, {}, {to + first, channels_});
     }
     first += part.map.channels;
   }
-  if (at_once) return;
-  normalise_rows({pixels.size(), channels_}, joined, source_.norm, {to, channels_});
-  scale_and_activate({pixels.size(), channels_}, {to, channels_}, scale_, shift_, source_.activation, {to, channels_});
+  const Block block{pixels.size(), channels_};
+  std::vector<float>& normalised = pass_.scratch.pixels;
+  normalised.resize(std::max<size_t>(normalised.size(), block.rows * block.length));
+  normalise_rows(block, joined, source_.norm, {normalised.data(), channels_});
+  scale_and_activate(block, {normalised.data(), channels_}, scale_, shift_, source_.activation, {to, channels_});
 }
 
 Layer prepare_layer(const Source& source, const Map& to) {

@@ -5,10 +5,8 @@
 
 namespace ddim::cpu {
 
-/// A map's means and sums of squares are kept for this many runs of pixels, so that a team can share the work.
-int64_t moment_runs(int64_t pixels);
-
-/// Writes runs x 2 x channels floats.
+/// A map's means and sums of squares are kept for several runs of pixels, so that a team can share the work.
+int64_t moment_floats(const Map& map);
 Layer moments_layer(const Map& map, Address moments);
 
 /// Maps joined along their channels, then normalised, scaled, shifted and activated.
@@ -25,6 +23,7 @@ struct Source {
   graph::Activation activation{};
 
   int64_t channels() const;
+  bool only_joins() const;
   int64_t height() const { return parts[0].map.height; }
   int64_t width() const { return parts[0].map.width; }
 };
@@ -37,11 +36,10 @@ class SourceReader {
 
   /// Writes a run of one image's pixels side by side.
   void read(int64_t image, Span pixels, float* to);
-  /// Whether the only part already holds what `read` would write.
-  bool is_plain() const;
 
  private:
   void compute_factors(const Frame& frame);
+  void read_normalising_pixels(const Frame& frame, Span pixels, float* to) const;
   void fold_in_group_norm(const Frame& frame);
 
   const Source& source_;

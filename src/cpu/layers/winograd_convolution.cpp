@@ -1,16 +1,11 @@
 #include <algorithm>
-#include <cstdlib>
+#include <cmath>
 
 #include "cpu/layers/convolution_methods.h"
 #include "cpu/layers/row_ring.h"
 
 namespace ddim::cpu {
 namespace {
-
-int64_t knob(const char* name, int64_t fallback) {
-  const char* v = std::getenv(name);
-  return v ? std::atol(v) : fallback;
-}
 
 // Tiles are numbered through the rows and the images, and go through the three stages a block at a time.
 class Winograd {
@@ -23,28 +18,35 @@ class Winograd {
         tiles_down_(divide_up(convolution.result.height, sides_.output)),
         tiles_across_(divide_up(convolution.result.width, sides_.output)),
         matrix_(weight_matrix(convolution, 1, convolution.source.channels())),
-        input_stride_(round_up(matrix_.segment_length, current_target().lanes)),
+        input_stride_(round_up(matrix_.words_per_column, current_target().lanes)),
         weight_bytes_(positions_ * matrix_.floats() * static_cast<int64_t>(sizeof(float))),
-        block_(weight_bytes_ > kNearBytes ? knob("BIG", 48) : knob("SMALL", 18)) {
+        block_(weight_bytes_ > kNearBytes ? kFarBlock : kNearBlock) {
     matrix_.data = pool.take(positions_ * matrix_.floats());
+    for (int64_t position = 0; position < positions_; ++position)
+      shrinkage_[position] = 1 / input_growth(scheme, position);
   }
 
   bool is_int16() const { return matrix_.int16; }
   int64_t block_floats() const {
-    return positions_ * (odd_lines(block_ * input_stride_) + odd_lines(block_ * matrix_.padded_columns));
+    return odd_lines(block_) +
+           positions_ * (odd_lines(block_ * input_stride_) + odd_lines(block_ * matrix_.padded_columns));
   }
 
   void pack(const float* weights, Pages& scratch) const {
     constexpr int64_t kTaps = 9;
-    const int64_t count = matrix_.segment_length * matrix_.panel_width;
-    float* const taps = scratch.reserve<float>(kTaps * count + positions_ * odd_lines(count));
-    float* const transformed = taps + kTaps * count;
+    const int64_t stride = odd_lines(matrix_.segment_length * matrix_.widest_panel());
+    float* const taps = scratch.reserve<float>((kTaps + positions_) * stride);
+    float* const transformed = taps + kTaps * stride;
     for (int64_t panel = 0; panel < matrix_.panels(); ++panel) {
-      gather_panel(layer_, weights, panel, matrix_.panel_width, taps);
-      transform_weights(scheme_, taps, count, transformed, odd_lines(count));
+      gather_panel(layer_, weights, matrix_, panel, taps);
+      transform_weights(scheme_, taps, matrix_.segment_length * matrix_.width_of(panel), transformed, stride);
       for (int64_t position = 0; position < positions_; ++position) {
-        pack_panel(matrix_at(position), panel, transformed + position * odd_lines(count), matrix_.panel_width, 1);
+        pack_panel(matrix_at(position), panel, transformed + position * stride, matrix_.width_of(panel), 1);
       }
+    }
+    for (int64_t position = 0; matrix_.int16 && position < positions_; ++position) {
+      for (float& scale : std::span(matrix_at(position).column_scales(), matrix_.padded_columns))
+        scale /= shrinkage_[position];
     }
   }
 
@@ -56,8 +58,8 @@ class Winograd {
     const Span tiles = together ? Span{0, total} : pass.share(total);
     const auto own = [&](int64_t count) { return together ? pass.share(count) : Span{0, count}; };
 
-    float* const rounded = pass.scratch.work.reserve<float>(odd_lines(matrix_.scratch_floats(block_)) + block_floats());
-    float* const memory = together ? pass.shared : rounded + odd_lines(matrix_.scratch_floats(block_));
+    float* const scales = together ? pass.shared : pass.scratch.work.reserve<float>(block_floats());
+    float* const memory = scales + odd_lines(block_);
     const int64_t blocks = divide_up(tiles.size(), block_);
     const int64_t largest = divide_up(tiles.size(), std::max<int64_t>(blocks, 1));
     const Tiles inputs{memory, input_stride_, odd_lines(largest * input_stride_)};
@@ -70,7 +72,7 @@ class Winograd {
     RowRing ring(layer_.source, geometry(), pass);
     for (int64_t i = 0; i < blocks; ++i) {
       const Span block = tiles.part(i, blocks);
-      read(block.begin, own(block.size()), ring, inputs);
+      read(block.begin, own(block.size()), ring, inputs, scales + own(block.size()).begin);
       if (together) pass.team.barrier();
       for_each_run(own(positions_ * matrix_.panels()), matrix_.panels(), [&](int64_t position, Span panels) {
         multiply({{pass.scratch.pointers.data(), block.size(), position * inputs.position_stride},
@@ -79,7 +81,8 @@ class Winograd {
                   panels.end,
                   products.data + position * products.position_stride,
                   products.tile_stride,
-                  rounded});
+                  nullptr,
+                  matrix_.int16 ? scales : nullptr});
       });
       if (together) pass.team.barrier();
       write(block.begin, own(block.size()), products, pass);
@@ -87,9 +90,13 @@ class Winograd {
   }
 
  private:
+  static constexpr size_t kMaxPositions = size_t{kMaxTileSide} * kMaxTileSide;
   // Weights up to this size stay in a cache from one block to the next.
-  const int64_t kNearBytes = knob("NEAR", 2 << 20);
-  const int64_t kFewTiles = knob("FEW", 6);
+  static constexpr int64_t kNearBytes = 2 << 20;
+  // Tiles in a block: few keep it in the cache, and many spread the cost of fetching the weights.
+  static constexpr int64_t kNearBlock = 18;
+  static constexpr int64_t kFarBlock = 66;
+  static constexpr int64_t kFewTiles = 4;
 
   PackedMatrix matrix_at(int64_t position) const {
     PackedMatrix matrix = matrix_;
@@ -117,11 +124,25 @@ class Winograd {
     });
   }
 
-  void read(int64_t first, Span part, RowRing& ring, const Tiles& inputs) const {
+  void read(int64_t first, Span part, RowRing& ring, const Tiles& inputs, float* scales) const {
     for_each_row(first, part, inputs, [&](int64_t image, int64_t row, Span run, const Tiles& to) {
       InputTiles from{.rows = {}, .channels = matrix_.segment_length, .count = run.size()};
-      for (int y = 0; y < sides_.input; ++y)
-        from.rows[y] = ring.row(image, row * sides_.step + y) + run.begin * sides_.step * from.channels;
+      // As int16, a row of tiles is scaled by its largest pixel, so that the transform can round as it goes.
+      float square = 0;
+      for (int y = 0; y < sides_.input; ++y) {
+        const float* pixels = ring.row(image, row * sides_.step + y);
+        from.rows[y] = pixels + run.begin * sides_.step * from.channels;
+        const float own = matrix_.int16 ? ring.largest_square(pixels) : 0;
+        if (own > square || std::isnan(own)) square = own;
+      }
+      std::array<float, kMaxPositions> gains;
+      if (matrix_.int16) {
+        const float scale = std::sqrt(square + kTiny) / kRowNorm;
+        scales = std::fill_n(scales, run.size(), scale);
+        std::ranges::transform(shrinkage_, gains.begin(),
+                               [gain = 1 / scale](float shrinkage) { return gain * shrinkage; });
+        from.gains = gains.data();
+      }
       transform_input(scheme_, from, to);
     });
   }
@@ -135,8 +156,7 @@ class Winograd {
       const int64_t corner = top * result.width + left;
       transform_output(scheme_, from,
                        {.pixels = result.pixel(frame, corner),
-                        .residual = layer_.residual ? layer_.residual->pixel(frame, corner) : nullptr,
-                        .bias = layer_.bias.in(frame),
+                        .ending = layer_.ending(frame, corner, 0),
                         .row_stride = result.width * result.channels,
                         .channels = result.channels,
                         .height = result.height - top,
@@ -153,6 +173,7 @@ class Winograd {
   PackedMatrix matrix_;
   int64_t input_stride_;
   int64_t weight_bytes_;
+  std::array<float, kMaxPositions> shrinkage_{};
   int64_t block_;
 };
 

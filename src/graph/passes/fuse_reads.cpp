@@ -90,8 +90,8 @@ class Fuser {
     }
     constexpr Sweep kSame{.taps = 3, .pad_before = 1, .pad_after = 1};
     const Upsample* upsample = graph_[input].as<Upsample>();
-    convolve.upsample = upsample != nullptr && upsample->factors == std::array<int64_t, 2>{2, 2} &&
-                        convolve.window == Window{kSame, kSame};
+    convolve.upsample = upsample != nullptr && !convolve.depthwise &&
+                        upsample->factors == std::array<int64_t, 2>{2, 2} && convolve.window == Window{kSame, kSame};
     if (convolve.upsample) input = graph_[input].inputs[0];
     const Reading reading = take_over(input);
     convolve.prepare = reading.prepare;

@@ -15,9 +15,13 @@ void fuse_writes(Graph& graph) {
       Value& bias = fused.inputs[kBias];
       if (step->scale != kAbsent) {
         const at::Tensor scale = build.constant_of(step->scale);
-        if (!scale.defined() || fused.inputs[kResidual] != kAbsent) continue;
-        at::Tensor& weight = std::get<Convolve>(fused.op).weight;
-        weight = weight.mul(scale.reshape({-1, 1, 1, 1}));
+        if (!scale.defined()) continue;
+        auto& convolve = std::get<Convolve>(fused.op);
+        if (fused.inputs[kResidual] != kAbsent) {
+          if (!scale.eq(scale[0]).all().item<bool>()) continue;
+          convolve.residual_gain *= scale[0].item<float>();
+        }
+        convolve.weight = convolve.weight.mul(scale.reshape({-1, 1, 1, 1}));
         if (bias != kAbsent) bias = build.product(bias, step->scale);
       }
       bias = build.sum(bias, step->shift);

@@ -45,7 +45,8 @@ bool is_activation(const Node& node, Activation::Kind kind) {
 
 std::optional<ChannelStep> as_channel_step(Graph& graph, Value value) {
   const Node& node = graph[value];
-  if (node.as<Arithmetic>() == nullptr || !is_map(node.shape)) return std::nullopt;
+  if (node.as<Arithmetic>() == nullptr || is_operation(node, Operation::kMaximum) || !is_map(node.shape))
+    return std::nullopt;
   const Operation operation = node.as<Arithmetic>()->operation;
   const bool commutes = operation == Operation::kAdd || operation == Operation::kMultiply;
   for (int side = 0; side < (commutes ? 2 : 1); ++side) {

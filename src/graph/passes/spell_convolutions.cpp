@@ -81,13 +81,13 @@ Value transposed_convolution(const Site& site, const at::Tensor& stored, const W
 auto convolution(bool always_transposed) {
   return [=](const Site& site) {
     const at::Tensor weight = site.build.constant_of(site.arguments.tensor("weight"));
-    if (!weight.defined() || !is_map(site.node.shape) || weight.dim() != std::ssize(site.node.shape) ||
-        site.arguments.number("groups") != 1) {
-      return kAbsent;
-    }
+    if (!weight.defined() || !is_map(site.node.shape) || weight.dim() != std::ssize(site.node.shape)) return kAbsent;
+    const bool transposed = always_transposed || site.arguments.number("transposed") != 0;
+    const int64_t groups = site.arguments.value("groups").toInt();
+    const bool depthwise = !transposed && groups == weight.size(0) && weight.size(1) == 1;
+    if (groups != 1 && !depthwise) return kAbsent;
     const Window window = window_of(site, weight);
-    if (always_transposed || site.arguments.number("transposed") != 0)
-      return transposed_convolution(site, weight, window);
+    if (transposed) return transposed_convolution(site, weight, window);
     return site.build.convolve(site.first(), weight, site.arguments.tensor("bias"), window);
   };
 }

@@ -141,6 +141,34 @@ Value upsample_nearest(const Site& site) {
   return site.build.add(repeat, {site.first()}, site.node.shape);
 }
 
+// Small windows, as arithmetic on strided views, down and then across.
+auto pool(Operation operation) {
+  return [=](const Site& site) {
+    constexpr int64_t kMaxTaps = 4;
+    const Arguments& arguments = site.arguments;
+    const Shape taps = arguments.numbers("kernel_size", 2, 0);
+    Shape strides = arguments.numbers("stride", 2, 0);
+    if (strides[0] == 0) strides = taps;
+    if (site.node.shape.size() != 4 || std::max(taps[0], taps[1]) > kMaxTaps || arguments.number("ceil_mode") != 0 ||
+        arguments.numbers("padding", 2, 0) != Shape{0, 0} || arguments.numbers("dilation", 2, 1) != Shape{1, 1}) {
+      return kAbsent;
+    }
+    Value pooled = site.first();
+    for (int64_t axis = 2; axis < 4; ++axis) {
+      const Value whole = pooled;
+      for (int64_t tap = 0; tap < taps[axis - 2]; ++tap) {
+        Layout picked = Layout::contiguous(site.build.shape(whole)).narrowed(axis, tap, site.node.shape[axis]);
+        picked.strides[axis] *= strides[axis - 2];
+        const Value part = site.build.view(whole, picked);
+        pooled = tap == 0 ? part : site.build.arithmetic(operation, pooled, part);
+      }
+    }
+    if (operation == Operation::kMaximum) return pooled;
+    return site.build.product(
+        pooled, site.build.scalar(1 / arguments.number("divisor_override", static_cast<double>(taps[0] * taps[1]))));
+  };
+}
+
 Value pixel_shuffle(const Site& site) {
   const Shape& from = site.build.shape(site.first());
   if (from.size() != 4) return kAbsent;
@@ -195,6 +223,8 @@ Spellings pointwise_spellings() {
       {"upsample_nearest2d", upsample_nearest},
       {"_upsample_nearest_exact1d", upsample_nearest},
       {"_upsample_nearest_exact2d", upsample_nearest},
+      {"max_pool2d", pool(Operation::kMaximum)},
+      {"avg_pool2d", pool(Operation::kAdd)},
       {"pixel_shuffle", pixel_shuffle},
       {"pixel_unshuffle", pixel_unshuffle},
   };

@@ -94,10 +94,10 @@ class Model:
 
 TIMESTEP = 500
 MODELS = {
-    "mnist": Model(lambda: bundled_unet("mnist"), (1, 28, 28), {1: 200, 16: 50}),
+    "mnist": Model(lambda: bundled_unet("mnist"), (1, 28, 28), {1: 500, 16: 50}),
     "cifar": Model(lambda: ho_unet(32, (128, 256, 256, 256), 1), (3, 32, 32), {1: 20, 16: 3}),
     "celeba": Model(lambda: ho_unet(256, (128, 128, 256, 256, 512, 512), 4), (3, 256, 256), {1: 2, 2: 2}),
-    "classic": Model(lambda: hand_written("Classic"), (1, 31, 27), {1: 200, 16: 50}),
-    "modern": Model(lambda: hand_written("Modern"), (3, 40, 24), {1: 200, 16: 20}),
+    "classic": Model(lambda: hand_written("Classic"), (1, 31, 27), {1: 1000, 16: 200}),
+    "modern": Model(lambda: hand_written("Modern"), (3, 40, 24), {1: 500, 16: 50}),
     "unseen": Model(unseen_unet, (3, 48, 80), {1: 20, 16: 4}),
 }

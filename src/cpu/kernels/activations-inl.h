@@ -23,17 +23,21 @@ HWY_INLINE Vector polynomial(Vector x, const std::array<float, kCount>& highest_
   return sum;
 }
 
-// addend + 2^power, to 2e-7. The clamp keeps slow subnormal numbers out of later products.
-HWY_INLINE Vector exp2_plus(Vector power, Vector addend) {
-  constexpr float kLimit = 60;
+// addend + 2^power, to 2e-7.
+HWY_INLINE Vector unclamped_exp2_plus(Vector power, Vector addend) {
   constexpr float kExponentBias = 127;
-  const Vector clamped = hn::Max(splat(-kLimit), hn::Min(splat(kLimit), power));
-  const Vector whole = hn::Add(clamped, splat(kRounder + kExponentBias));
-  const Vector fraction = hn::Sub(clamped, hn::Sub(whole, splat(kRounder + kExponentBias)));
+  const Vector whole = hn::Add(power, splat(kRounder + kExponentBias));
+  const Vector fraction = hn::Sub(power, hn::Sub(whole, splat(kRounder + kExponentBias)));
   const Vector scale = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, whole)));
   return hn::MulAdd(
       polynomial<6>(fraction, {0.00132647271F, 0.00967151286F, 0.0555073375F, 0.240222421F, 0.693146978F, 1}), scale,
       addend);
+}
+
+// The clamp also keeps slow subnormal numbers out of later products.
+HWY_INLINE Vector exp2_plus(Vector power, Vector addend) {
+  constexpr float kLimit = 60;
+  return unclamped_exp2_plus(hn::Max(splat(-kLimit), hn::Min(splat(kLimit), power)), addend);
 }
 
 // numerator / (1 + e^-x)
@@ -44,14 +48,14 @@ HWY_INLINE Vector times_sigmoid(Vector numerator, Vector x) {
 // A clamp may turn NaN into a number; an activation must not.
 HWY_INLINE Vector keeping_nan(Vector result, Vector x) { return hn::IfThenElse(hn::IsNaN(x), x, result); }
 
+// max(x, 0) - |x| Phi(-|x|), with a minimax fit to log2 Phi that is good to 1e-7 in the result.
 HWY_INLINE Vector gelu(Vector x) {
-  // erfc by Abramowitz and Stegun 7.1.26, to 1.5e-7.
-  const Vector z = hn::Mul(hn::Abs(x), splat(1 / std::numbers::sqrt2_v<float>));
-  const Vector t = hn::Div(splat(1), hn::MulAdd(z, splat(0.3275911F), splat(1)));
-  const Vector series =
-      hn::Mul(t, polynomial<5>(t, {1.061405429F, -1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F}));
-  const Vector tail = hn::Mul(series, exp2_plus(hn::MulAdd(hn::Mul(z, z), splat(-kLog2E), splat(-1)), splat(0)));
-  return hn::Mul(x, hn::IfThenElse(hn::Lt(x, splat(0)), tail, hn::Sub(splat(1), tail)));
+  const Vector size = hn::Min(hn::Abs(x), splat(6));
+  const Vector tail =
+      unclamped_exp2_plus(polynomial<7>(size, {3.15687875e-05F, -0.000755222643F, 0.00803195253F, -0.0533309576F,
+                                               -0.458837456F, -1.15117713F, -0.999996086F}),
+                          splat(0));
+  return hn::NegMulAdd(size, tail, hn::IfThenZeroElse(hn::Lt(x, splat(0)), x));
 }
 
 HWY_INLINE Vector gelu_by_tanh(Vector x) {

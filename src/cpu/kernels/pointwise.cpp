@@ -22,8 +22,7 @@ HWY_INLINE void for_rows_abreast(int64_t rows, const Body& body) {
 
 }  // namespace
 
-HWY_FLATTEN void run_scale_and_activate(Block block, From from, const float* scale, const float* shift,
-                                        graph::Activation activation, To to) {
+HWY_FLATTEN void run_scale_and_activate(Block block, From from, Scaling by, graph::Activation activation, To to) {
   constexpr int kAbreast = 4;
   with_activation(activation, [&](auto activate) {
     const auto each_row = [&](auto prepare) {
@@ -33,17 +32,22 @@ HWY_FLATTEN void run_scale_and_activate(Block block, From from, const float* sca
           unrolled<rows>([&](auto row) {
             const float* source = from.data + (first + row) * from.stride + i;
             __builtin_prefetch(source + 2 * kAbreast * from.stride);
-            values[row] = activate(prepare(access.load(source), i, access));
+            values[row] = activate(prepare(access.load(source), first + row, i, access));
           });
           unrolled<rows>([&](auto row) { access.store(values[row], to.data + (first + row) * to.stride + i); });
         });
       });
     };
-    if (scale == nullptr) {
-      each_row([](Vector x, int64_t, auto) { return x; });
+    const auto scaled = [=](Vector x, int64_t, int64_t i, auto access) {
+      return hn::MulAdd(x, access.load(by.scale + i), access.load(by.shift + i));
+    };
+    if (by.scale == nullptr) {
+      each_row([](Vector x, int64_t, int64_t, auto) { return x; });
+    } else if (by.row_scale == nullptr) {
+      each_row(scaled);
     } else {
-      each_row([=](Vector x, int64_t i, auto access) {
-        return hn::MulAdd(x, access.load(scale + i), access.load(shift + i));
+      each_row([=](Vector x, int64_t row, int64_t i, auto access) {
+        return scaled(hn::MulAdd(x, splat(by.row_scale[row]), splat(by.row_shift[row])), row, i, access);
       });
     }
   });
@@ -109,9 +113,8 @@ HWY_EXPORT(run_add_bias);
 HWY_EXPORT(run_weighted_sum);
 HWY_EXPORT(run_combine);
 
-void scale_and_activate(Block block, From from, const float* scale, const float* shift, graph::Activation activation,
-                        To to) {
-  HWY_DYNAMIC_DISPATCH(run_scale_and_activate)(block, from, scale, shift, activation, to);
+void scale_and_activate(Block block, From from, const Scaling& scaling, graph::Activation activation, To to) {
+  HWY_DYNAMIC_DISPATCH(run_scale_and_activate)(block, from, scaling, activation, to);
 }
 
 void add_bias(Block block, From from, const Ending& ending, To to) {

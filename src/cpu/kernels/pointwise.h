@@ -23,9 +23,14 @@ struct Strided {
 using From = Strided<const float>;
 using To = Strided<float>;
 
-/// activation(x * scale + shift), with a scale and a shift for each place in a row, or neither.
-void scale_and_activate(Block block, From from, const float* scale, const float* shift, graph::Activation activation,
-                        To to);
+/// (x * row_scale + row_shift) * scale + shift. Either both pairs are null, or the rows' pair, or neither.
+struct Scaling {
+  const float* scale = nullptr;
+  const float* shift = nullptr;
+  const float* row_scale = nullptr;
+  const float* row_shift = nullptr;
+};
+void scale_and_activate(Block block, From from, const Scaling& scaling, graph::Activation activation, To to);
 
 /// What a convolution adds as it writes.
 struct Ending {

@@ -98,12 +98,15 @@ HWY_INLINE void multiply_tile(const Tile& tile) {
 }
 
 // The tallest tile of this many vectors whose sums fit the registers.
-constexpr int max_rows(int64_t vectors) { return vectors > kPanelVectors ? 4 : kMaxTileRows; }
+template <class Arithmetic>
+constexpr int max_rows(int64_t vectors) {
+  return vectors <= kPanelVectors ? kMaxTileRows : std::is_same_v<Arithmetic, Int16Arithmetic> ? 3 : 4;
+}
 
 // One call does all the tiles of a height, since for a shallow product a call costs as much as a tile.
 template <class Arithmetic, bool kSegmented, int kRows, int kVectors>
 HWY_NOINLINE HWY_FLATTEN void multiply_tiles(Tile& next, int count) {
-  if constexpr (kRows <= max_rows(kVectors)) {
+  if constexpr (kRows <= max_rows<Arithmetic>(kVectors)) {
     Tile tile = next;
     if (!kSegmented) tile.segments = 1;
     for (; count > 0; --count) {
@@ -139,7 +142,8 @@ void multiply_panels(const Product& product, const Rows& rows, const float* row_
   for (int64_t panel = product.first_panel; panel < product.end_panel; ++panel) {
     const int64_t width = matrix.width_of(panel);
     // Tiles of nearly one height: a low one would wait on its own sums.
-    const int tiles = (count + max_rows(width / kLanes) - 1) / max_rows(width / kLanes);
+    const int tallest = max_rows<Arithmetic>(width / kLanes);
+    const int tiles = (count + tallest - 1) / tallest;
     const auto* kernel = &kKernels[(width / kLanes - 1) * kMaxTileRows + count / tiles - 1];
     tile.starts = rows.starts;
     tile.row_scales = row_scales;

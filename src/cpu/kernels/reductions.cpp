@@ -69,38 +69,20 @@ HWY_FLATTEN void run_column_moments(Block block, From from, float* means, float*
   });
 }
 
-// Each step is done for many rows before the next, since within a row each must wait for the one before.
-HWY_FLATTEN void run_normalise_rows(Block block, From from, const graph::Norm& norm, To to) {
-  constexpr int64_t kRowsAtOnce = 16;
-  const float share = 1 / static_cast<float>(block.length);
-  for (int64_t first = 0; first < block.rows; first += kRowsAtOnce) {
-    const int64_t rows = std::min(kRowsAtOnce, block.rows - first);
-    const auto values = [&](int64_t row) { return from.data + (first + row) * from.stride; };
-    std::array<float, kRowsAtOnce> means{};
-    std::array<float, kRowsAtOnce> gains{};
-    for (int64_t row = 0; norm.centred && row < rows; ++row) {
-      means[row] = share * sum_over(block.length, [&](Vector sum, int64_t i, auto access) {
-                     return hn::Add(sum, access.load(values(row) + i));
-                   });
-    }
-    for (int64_t row = 0; row < rows; ++row) {
-      gains[row] = sum_over(block.length, [&, mean = splat(means[row])](Vector sum, int64_t i, auto access) {
-        const Vector distance = access.keep(hn::Sub(access.load(values(row) + i), mean));
-        return hn::MulAdd(distance, distance, sum);
-      });
-    }
-    for (int64_t row = 0; row < rows; row += kLanes) {
-      const Vector spread = hn::Sqrt(hn::MulAdd(load(&gains[row]), splat(share), splat(norm.eps)));
-      store(hn::Div(splat(1), hn::IfThenElse(hn::Lt(spread, splat(norm.floor)), splat(norm.floor), spread)),
-            &gains[row]);
-    }
-    for (int64_t row = 0; row < rows; ++row) {
-      for_each_vector_overlapping(block.length,
-                                  [&, mean = splat(means[row]), gain = splat(gains[row])](int64_t i, auto access) {
-                                    access.store(hn::Mul(hn::Sub(access.load(values(row) + i), mean), gain),
-                                                 to.data + (first + row) * to.stride + i);
-                                  });
-    }
+HWY_FLATTEN void run_add_row_sums(Block block, From from, float* totals) {
+  for (int64_t row = 0; row < block.rows; ++row) {
+    totals[row] += sum_over(block.length, [&](Vector sum, int64_t i, auto access) {
+      return hn::Add(sum, access.load(from.data + row * from.stride + i));
+    });
+  }
+}
+
+HWY_FLATTEN void run_add_row_squares(Block block, From from, const float* centres, float* totals) {
+  for (int64_t row = 0; row < block.rows; ++row) {
+    totals[row] += sum_over(block.length, [&, centre = splat(centres[row])](Vector sum, int64_t i, auto access) {
+      const Vector distance = access.keep(hn::Sub(access.load(from.data + row * from.stride + i), centre));
+      return hn::MulAdd(distance, distance, sum);
+    });
   }
 }
 
@@ -168,7 +150,8 @@ HWY_AFTER_NAMESPACE();
 namespace ddim::cpu {
 
 HWY_EXPORT(run_column_moments);
-HWY_EXPORT(run_normalise_rows);
+HWY_EXPORT(run_add_row_sums);
+HWY_EXPORT(run_add_row_squares);
 HWY_EXPORT(run_largest_square);
 HWY_EXPORT(run_exponentiate_rows);
 HWY_EXPORT(run_softmax_columns);
@@ -177,8 +160,12 @@ void column_moments(Block block, From from, float* means, float* squares) {
   HWY_DYNAMIC_DISPATCH(run_column_moments)(block, from, means, squares);
 }
 
-void normalise_rows(Block block, From from, const graph::Norm& norm, To to) {
-  HWY_DYNAMIC_DISPATCH(run_normalise_rows)(block, from, norm, to);
+void add_row_sums(Block block, From from, float* totals) {
+  HWY_DYNAMIC_DISPATCH(run_add_row_sums)(block, from, totals);
+}
+
+void add_row_squares(Block block, From from, const float* centres, float* totals) {
+  HWY_DYNAMIC_DISPATCH(run_add_row_squares)(block, from, centres, totals);
 }
 
 float largest_square(Block block, From from) { return HWY_DYNAMIC_DISPATCH(run_largest_square)(block, from); }

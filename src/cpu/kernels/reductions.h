@@ -8,8 +8,9 @@ namespace ddim::cpu {
 /// room for whole vectors.
 void column_moments(Block block, From from, float* means, float* squares);
 
-/// Normalises each row by itself.
-void normalise_rows(Block block, From from, const graph::Norm& norm, To to);
+/// Adds to each row's total the sum of its values, or of their squared distances from the row's centre.
+void add_row_sums(Block block, From from, float* totals);
+void add_row_squares(Block block, From from, const float* centres, float* totals);
 
 /// At least the squared norm of every row, and not finite if a value is not.
 float largest_square(Block block, From from);

@@ -191,7 +191,9 @@ HWY_NOINLINE HWY_FLATTEN void input_tiles(const InputTiles& from, const Tiles& t
         store(value, position);
         advance(position, position_stride);
       };
-      if constexpr (kInt16) {
+      if (kInt16 && 2 * word + kLanes >= channels) {
+        transform(2 * word, [&](auto y, auto x, Vector low) { put(to_words(low, low, splat(gains[y * kSide + x]))); });
+      } else if constexpr (kInt16) {
         std::array<Line<kSide>, kSide> low;
         transform(2 * word, [&](auto y, auto x, Vector value) { low[y][x] = value; });
         transform(2 * word + kLanes,

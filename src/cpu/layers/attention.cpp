@@ -82,7 +82,7 @@ Layer matmul_layer(const Array& left, const Array& right, const Array& result) {
         left, pass, [&](const Frame& frame, int64_t matrix) { factor.pack({right, frame, matrix}); },
         [&](const Frame& frame, int64_t matrix, Span rows) {
           const To product = factor.times(rows_from<const float>({left, frame, matrix}, rows.begin), rows.size());
-          scale_and_activate({rows.size(), factor.columns()}, {product.data, product.stride}, nullptr, nullptr, {},
+          scale_and_activate({rows.size(), factor.columns()}, {product.data, product.stride}, {}, {},
                              rows_from<float>({result, frame, matrix}, rows.begin));
         });
   };

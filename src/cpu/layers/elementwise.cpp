@@ -138,7 +138,7 @@ Layer softmax_down_columns(const std::vector<Array>& arrays, const Axis& along, 
 
 Layer activation_layer(const Array& from, graph::Activation activation, const Array& to) {
   return blockwise({to, from}, [activation](Block block, const auto& operand, To result) {
-    scale_and_activate(block, operand(1).from, nullptr, nullptr, activation, result);
+    scale_and_activate(block, operand(1).from, {}, activation, result);
   });
 }
 

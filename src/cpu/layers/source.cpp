@@ -52,7 +52,7 @@ bool Source::only_joins() const {
 
 SourceReader::SourceReader(const Source& source, const Pass& pass, float* factors)
     : source_(source), pass_(pass), channels_(source.channels()) {
-  if (source.scale || source.shift || source.norm.over == Over::kGroups) {
+  if (source.scale || source.shift || source.norm.over != Over::kNothing) {
     scale_ = factors;
     shift_ = factors + channels_;
   }
@@ -108,34 +108,38 @@ void SourceReader::compute_factors(const Frame& frame) {
 void SourceReader::read(int64_t image, Span pixels, float* to) {
   const Frame& frame = pass_.frames[image];
   if (scale_ != nullptr && std::exchange(image_, image) != image) compute_factors(frame);
-  if (source_.norm.over == Over::kPixel) return read_normalising_pixels(frame, pixels, to);
+  Scaling scaling = source_.norm.over == Over::kPixel ? pixel_norms(frame, pixels) : Scaling{};
   int64_t first = 0;
   for (const Source::Part& part : source_.parts) {
-    const int64_t skip = scale_ != nullptr ? first : 0;
+    if (scale_ != nullptr) {
+      scaling.scale = scale_ + first;
+      scaling.shift = shift_ + first;
+    }
     scale_and_activate({pixels.size(), part.map.channels}, {part.map.pixel(frame, pixels.begin), part.map.pixel_stride},
-                       scale_ + skip, shift_ + skip, source_.activation, {to + first, channels_});
+                       scaling, source_.activation, {to + first, channels_});
     first += part.map.channels;
   }
 }
 
-// A pixel's norm needs all its channels, so the parts are joined first and the scaling comes last.
-void SourceReader::read_normalising_pixels(const Frame& frame, Span pixels, float* to) const {
-  From joined{to, channels_};
-  int64_t first = 0;
-  for (const Source::Part& part : source_.parts) {
-    const From from{part.map.pixel(frame, pixels.begin), part.map.pixel_stride};
-    if (source_.parts.size() == 1) {
-      joined = from;
-    } else {
-      scale_and_activate({pixels.size(), part.map.channels}, from, nullptr, nullptr, {}, {to + first, channels_});
-    }
-    first += part.map.channels;
+Scaling SourceReader::pixel_norms(const Frame& frame, Span pixels) const {
+  const int64_t count = pixels.size();
+  const graph::Norm norm = source_.norm;
+  const float share = 1 / static_cast<float>(channels_);
+  pass_.scratch.pixels.assign(2 * count, 0);
+  float* const means = pass_.scratch.pixels.data();
+  float* const squares = means + count;
+  const auto rows_of = [&](const Map& map) { return From{map.pixel(frame, pixels.begin), map.pixel_stride}; };
+  if (norm.centred) {
+    for (const Source::Part& part : source_.parts) add_row_sums({count, part.map.channels}, rows_of(part.map), means);
+    for (int64_t i = 0; i < count; ++i) means[i] *= share;
   }
-  const Block block{pixels.size(), channels_};
-  std::vector<float>& normalised = pass_.scratch.pixels;
-  normalised.resize(std::max<size_t>(normalised.size(), block.rows * block.length));
-  normalise_rows(block, joined, source_.norm, {normalised.data(), channels_});
-  scale_and_activate(block, {normalised.data(), channels_}, scale_, shift_, source_.activation, {to, channels_});
+  for (const Source::Part& part : source_.parts)
+    add_row_squares({count, part.map.channels}, rows_of(part.map), means, squares);
+  for (int64_t i = 0; i < count; ++i) {
+    squares[i] = 1 / std::max(std::sqrt(squares[i] * share + norm.eps), norm.floor);
+    means[i] *= -squares[i];
+  }
+  return {.row_scale = squares, .row_shift = means};
 }
 
 Layer prepare_layer(const Source& source, const Map& to) {

@@ -39,7 +39,7 @@ class SourceReader {
 
  private:
   void compute_factors(const Frame& frame);
-  void read_normalising_pixels(const Frame& frame, Span pixels, float* to) const;
+  Scaling pixel_norms(const Frame& frame, Span pixels) const;
   void fold_in_group_norm(const Frame& frame);
 
   const Source& source_;

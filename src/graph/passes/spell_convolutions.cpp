@@ -37,6 +37,34 @@ Landing landing_of(const Sweep& sweep, int64_t tap) {
   return {distance - shift * sweep.stride, shift};
 }
 
+// Leaves out the outer taps that are zero for every output, as far as the padding allows.
+Value convolve_trimmed(Builder& build, Value map, at::Tensor weight, Value bias, Window window) {
+  for (int axis = 0; axis < 2; ++axis) {
+    Sweep& sweep = window[axis];
+    const auto is_zero = [&](int64_t tap) {
+      return sweep.taps > 1 && !weight.select(axis + 2, tap).any().item<bool>();
+    };
+    for (; sweep.pad_before > 0 && is_zero(0); --sweep.pad_before) weight = weight.narrow(axis + 2, 1, --sweep.taps);
+    for (; sweep.pad_after > 0 && is_zero(-1); --sweep.pad_after) weight = weight.narrow(axis + 2, 0, --sweep.taps);
+  }
+  return build.convolve(map, weight, bias, window);
+}
+
+// The phases share one convolution if that is 3 x 3, for Winograd, or 1 x 1. Otherwise each has fewer taps by itself.
+Value convolve_phases(Builder& build, Value map, const at::Tensor& weights, Value bias, const Window& window) {
+  const int64_t phases = weights.size(0);
+  if (window[0].taps == window[1].taps && (window[0].taps == 3 || window[0].taps == 1)) {
+    if (bias != kAbsent)
+      bias = build.reshape(build.broadcast(bias, {phases, weights.size(1)}), {phases * weights.size(1)});
+    return build.convolve(map, weights.flatten(0, 1), bias, window);
+  }
+  std::vector<Value> parts;
+  for (const at::Tensor& weight : weights.unbind()) parts.push_back(convolve_trimmed(build, map, weight, bias, window));
+  Shape shape = build.shape(parts[0]);
+  shape[1] *= phases;
+  return build.add(Concat{1}, parts, shape);
+}
+
 // A plain convolution makes each phase of the output as channels of its own, and a view interleaves them.
 Value transposed_convolution(const Site& site, const at::Tensor& stored, const Window& given) {
   Builder& build = site.build;
@@ -66,11 +94,8 @@ Value transposed_convolution(const Site& site, const at::Tensor& stored, const W
           .copy_(taps[y][x]);
     }
   }
-  const int64_t phases = down.stride * across.stride;
-  Value bias = site.arguments.tensor("bias");
-  if (bias != kAbsent) bias = build.reshape(build.broadcast(bias, {phases, to[1]}), {phases * to[1]});
-
-  Value map = build.convolve(build.reshape(site.first(), from), weight.flatten(0, 2), bias, window);
+  Value map = convolve_phases(build, build.reshape(site.first(), from), weight.flatten(0, 1),
+                              site.arguments.tensor("bias"), window);
   const int64_t height = build.shape(map)[2];
   const int64_t width = build.shape(map)[3];
   map = build.permute(build.reshape(map, {down.stride, across.stride, to[1], height, width}), {2, 3, 0, 4, 1});

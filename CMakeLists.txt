@@ -18,6 +18,12 @@ find_package(fmt REQUIRED)
 find_package(hwy 1.2 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(PNG REQUIRED)
+find_library(TURBOJPEG_LIBRARY turbojpeg REQUIRED)
+find_library(ZIP_LIBRARY zip REQUIRED)
+find_path(TURBOJPEG_INCLUDE_DIR turbojpeg.h REQUIRED)
+find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_path(STB_INCLUDE_DIR stb_image_write.h PATH_SUFFIXES stb)
 if(NOT STB_INCLUDE_DIR)
@@ -52,11 +58,12 @@ list(REMOVE_ITEM library_sources ${kernel_sources})
 add_library(ddim_library STATIC ${library_sources})
 set_target_properties(ddim_library PROPERTIES OUTPUT_NAME ddim)
 target_include_directories(ddim_library PUBLIC include src)
-target_include_directories(ddim_library SYSTEM PRIVATE ${STB_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+target_include_directories(ddim_library SYSTEM PRIVATE ${STB_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${TURBOJPEG_INCLUDE_DIR}
+                                                       ${ZIP_INCLUDE_DIR})
 target_compile_definitions(ddim_library PUBLIC DDIM_VERSION="${PROJECT_VERSION}"
                                                DDIM_MODELS="${PROJECT_SOURCE_DIR}/models")
 target_link_libraries(ddim_library PUBLIC ddim_kernels torch fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-                      PRIVATE CURL::libcurl ${CMAKE_DL_LIBS})
+                      PRIVATE CURL::libcurl PNG::PNG ZLIB::ZLIB ${TURBOJPEG_LIBRARY} ${ZIP_LIBRARY} ${CMAKE_DL_LIBS})
 target_precompile_headers(ddim_library PRIVATE <ATen/core/Tensor.h> <ATen/core/dispatch/Dispatcher.h> <fmt/format.h>
                           <fmt/ranges.h> <nlohmann/json.hpp> <filesystem>)
 

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -39,6 +40,7 @@ struct Images {
   std::vector<at::Tensor> conditions{};
 
   std::vector<int64_t> indices() const;
+  std::vector<int64_t> labels(std::span<const int64_t> indices) const;
 };
 
 /// Reads the arrays and checks everything against the model.

@@ -22,28 +22,52 @@ struct VarianceBounds {
   double beta;
 };
 
-/// One network call, then x = state * x + clamped * clamp(x0) + raw * x0 + noise * z.
+/// A weighted value that a step has seen: the x that it was given, or its estimate of x0.
+struct Term {
+  enum class Of { kState, kClampedX0, kRawX0 };
+  Of of;
+  /// This step or an earlier one.
+  size_t step;
+  double weight;
+};
+
+/// One network call, after which x is the sum of the terms and noise * z.
 struct Step {
   int timestep = 0;
   double alpha_bar = 0;
-  double state = 0;
-  double clamped = 0;
-  double raw = 0;
+  std::vector<Term> terms{};
   double noise = 0;
   /// When set, z is also scaled by the deviation that the network gives.
   std::optional<VarianceBounds> learned{};
+  /// Whether the sum is clamped as an x0 is.
+  bool clamps = false;
+
+  /// Adds to the weight of a term that is there already.
+  void add(Term::Of of, size_t step, double weight);
 };
 
 using Plan = std::vector<Step>;
 
-struct DdimOptions {
+struct PlanOptions {
   double eta = 0;
   Clip clip = Clip::kRederive;
   Variance variance = Variance::kPosterior;
   double final_alpha_bar = 1;
 };
 
-/// DDIM over falling timesteps. Eta 1 is DDPM.
-Plan ddim_plan(const NoiseSchedule& schedule, std::span<const int> timesteps, const DdimOptions& options = {});
+// Each sampler takes falling timesteps.
+
+/// Eta 1 is DDPM.
+Plan ddim_plan(const NoiseSchedule& schedule, std::span<const int> timesteps, const PlanOptions& options = {});
+
+/// DPM-Solver++ 2M, of Lu et al. 2022. An eta above 0 gives its stochastic form.
+Plan dpm_solver_plan(const NoiseSchedule& schedule, std::span<const int> timesteps, const PlanOptions& options = {});
+
+/// UniPC of order 2 with B(h) = e^h - 1, of Zhao et al. 2023.
+Plan unipc_plan(const NoiseSchedule& schedule, std::span<const int> timesteps, const PlanOptions& options = {});
+
+/// A row has the weight of the start noise, and then those of every x0 so far.
+Plan fitted_plan(const NoiseSchedule& schedule, std::span<const int> timesteps,
+                 std::span<const std::vector<double>> weights, Clip clip);
 
 }  // namespace ddim

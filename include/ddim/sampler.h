@@ -12,6 +12,9 @@ namespace ddim {
 /// Takes finished samples, in any order and from several threads at once.
 using Receiver = std::function<void(std::span<const int64_t> indices, const at::Tensor& samples)>;
 
+/// Sees the state after each step, in the same way.
+using Watcher = std::function<void(std::span<const int64_t> indices, size_t step, const at::Tensor& x)>;
+
 /// A model that is ready to make images.
 class Sampler {
  public:
@@ -26,12 +29,14 @@ class Sampler {
   const Engine& engine() const { return engine_; }
   ModelTraits traits() const;
   bool makes_pictures() const;
+  /// Whether their labels and conditions are of the kind that it was made for.
+  bool takes(const Images& images) const;
   /// Of one finished sample.
   const Shape& output_shape() const { return decoder_ ? decoder_->answer_shape : training_.shape; }
 
   /// Makes those of the images whose indices are listed.
   void stream(const Plan& plan, const Images& images, std::span<const int64_t> indices, const Receiver& receive,
-              const Progress& progress = {}) const;
+              const Progress& progress = {}, const Watcher& watch = {}) const;
 
   /// Makes all the images, in order.
   at::Tensor sample(const Plan& plan, const Images& images, const Progress& progress = {}) const;
@@ -42,6 +47,7 @@ class Sampler {
   Training training_;
   Engine engine_;
   std::optional<Engine> decoder_;
+  std::string input_kinds_;
 };
 
 }  // namespace ddim

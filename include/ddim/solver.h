@@ -2,16 +2,18 @@
 
 #include <array>
 #include <optional>
+#include <string>
 #include <vector>
 
+#include "ddim/names.h"
 #include "ddim/plan.h"
 #include "ddim/timesteps.h"
 #include "ddim/training.h"
 
 namespace ddim {
 
-enum class Method { kDdim, kDdpm };
-constexpr auto names(Method) { return std::array{"ddim", "ddpm"}; }
+enum class Method { kDdim, kDdpm, kDpmSolver, kUniPc };
+constexpr auto names(Method) { return std::array{"ddim", "ddpm", "dpm++", "unipc"}; }
 
 /// What is left unset takes the default for the method and the model.
 struct SolverOptions {
@@ -32,8 +34,13 @@ struct Solver {
   std::vector<int> timesteps;
   /// Unset if the user listed the timesteps.
   std::optional<Spacing> spacing;
-  DdimOptions options;
+  PlanOptions options;
   Plan plan;
+  /// Of a fitted plan, whose method means nothing.
+  std::string plan_name{};
+  std::string plan_hash{};
+
+  std::string_view name() const { return plan_hash.empty() ? name_of(method) : "plan"; }
 };
 
 /// What a model's answers hold, which some defaults depend on.
@@ -43,5 +50,8 @@ struct ModelTraits {
 };
 
 Solver make_solver(const Training& training, const SolverOptions& options, ModelTraits traits = {});
+
+/// Follows the eta 0 path so closely that more steps would change next to nothing.
+Solver converged_solver(const Training& training, std::optional<Clip> clip, ModelTraits traits);
 
 }  // namespace ddim

@@ -70,7 +70,7 @@ struct TrainingOverrides {
   std::optional<std::string> schedule{};
   std::optional<double> beta_start{};
   std::optional<double> beta_end{};
-  std::optional<bool> zero_terminal_snr{};
+  bool zero_terminal_snr = false;
   std::optional<Prediction> prediction{};
   std::optional<TimestepInput> timestep_input{};
   std::optional<Range> range{};

@@ -21,8 +21,7 @@ class SumInFloat32(TorchFunctionMode):
     """What bfloat16 hardware does. Without it PyTorch would take hours for the same numbers."""
 
     def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        functional = torch.nn.functional
-        if func not in (functional.conv2d, functional.linear, functional.scaled_dot_product_attention):
+        if func.__name__ not in ("conv2d", "linear", "scaled_dot_product_attention"):
             return func(*args, **kwargs or {})
         return func(*(a.float() if isinstance(a, torch.Tensor) else a for a in args), **kwargs or {}).bfloat16()
 

@@ -7,5 +7,9 @@ namespace ddim::cli {
 void add_sample(CLI::App& app);
 void add_compare(CLI::App& app);
 void add_info(CLI::App& app);
+void add_tune(CLI::App& app);
+void add_eval(CLI::App& app);
+void add_batch(CLI::App& app);
+void add_merge(CLI::App& app);
 
 }  // namespace ddim::cli

@@ -2,18 +2,29 @@
 
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "io/text.h"
 
 namespace ddim::cli {
 namespace {
 
 void print_table(const Json& rows) {
-  fmt::print("{:<10}{:>6}{:>6}{:>7}{:>8}{:>10}{:>9}  {}\n", "sampler", "steps", "eta", "calls", "images", "seconds",
-             "speedup", "grid");
-  for (const Json& row : rows) {
-    fmt::print("{:<10}{:>6}{:>6}{:>7}{:>8}{:>10.3f}{:>8.1f}x  {}\n", row["sampler"].get<std::string>(),
-               row["steps"].get<int>(), row["eta"].get<double>(), row["calls"].get<int>(), row["images"].get<int>(),
-               row["seconds"].get<double>(), row["speedup"].get<double>(), row["grid"].get<std::string>());
+  std::vector<std::string> lines(rows.size() + 1);
+  for (const char* column : kCompareColumns) {
+    std::vector<std::string> cells{column};
+    for (const Json& row : rows) cells.push_back(cell_text(row, column));
+    if (std::ranges::count(cells, "") == std::ssize(rows)) continue;
+    const size_t width = std::ranges::max(cells, {}, &std::string::size).size();
+    for (size_t i = 0; i < lines.size(); ++i) lines[i] += fmt::format("{:<{}}  ", cells[i], width);
   }
+  for (const std::string& line : lines) fmt::print("{}\n", trimmed(line));
+}
+
+// NAME or NAME:ETA.
+std::pair<Method, std::optional<double>> parse_method(const std::string& word) {
+  const size_t colon = word.find(':');
+  const auto method = parse_choice<Method>("--sampler", word.substr(0, colon));
+  if (colon == std::string::npos) return {method, {}};
+  return {method, parse_value("the eta in --sampler", word.substr(colon + 1), 0.0, 1.0)};
 }
 
 }  // namespace
@@ -24,17 +35,30 @@ void add_compare(CLI::App& app) {
   const auto options = std::make_shared<CompareOptions>();
   const auto console = std::make_shared<ConsoleOptions>();
   const Flags rows(command, "Rows");
-  rows.choice<Method>("--sampler", options->methods, "The methods in samplers.png [ddim]");
+  rows.text("--sampler", "NAME[:ETA],...", "The methods in samplers.png, such as ddim,unipc,dpm++:1 [ddim]",
+            [=](const std::string& list) {
+              options->methods.clear();
+              for (const std::string& word : split_list(list)) options->methods.push_back(parse_method(word));
+            });
+  command.add_option("--plan", options->plans, "A fitted plan as a further row; repeat for more")
+      ->type_name("PLAN")
+      ->allow_extra_args(false)
+      ->group("Rows");
   rows.number<int>("--steps", options->steps, "Their step counts [100,50,20,10]");
-  rows.toggle("--reference,!--no-reference", options->reference, "Start with DDPM over all T steps [yes]");
+  rows.toggle("--full-ddpm,!--no-full-ddpm", options->full_ddpm, "Start with DDPM over all T steps [yes]");
   rows.number<double>("--eta", options->etas, "The etas in eta.png [0,0.5,1]", 0, 1);
   rows.number<int>("--eta-steps", options->eta_steps, "Their step count [50]");
   add_step_flags(command, options->shared);
+  Flags(command, "Quality")
+      .number<int64_t>("--quality", options->quality_count, "Add the Frechet distance of this many samples to each row",
+                       2, kMaxCount);
+  add_quality_flags(command, options->quality);
   add_image_flags(command, options->job.images);
   const Flags output(command, "Output");
   output.path("--out", options->folder, "DIR", "Where the files go [outputs/]");
   output.toggle("--overwrite", options->overwrite, "Replace files that ddim did not write");
   add_console_flags(command, *console);
+  add_decoder_flag(command, options->job);
   add_model_flags(command, options->job);
   add_engine_flags(command, options->job.engine);
 

@@ -16,9 +16,9 @@ constexpr std::string_view kClearLine = "\r\033[K";
 std::atomic<int> caught_signal = 0;
 bool bar_is_showing = false;
 
-void catch_signals() {
+void handle_signals(void (*handler)(int)) {
   struct sigaction action{};
-  action.sa_handler = [](int number) { caught_signal = number; };
+  action.sa_handler = handler;
   // A second signal ends the process at once.
   action.sa_flags = SA_RESETHAND | SA_RESTART;
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
@@ -42,6 +42,11 @@ void draw_bar(std::string_view title, double share, double elapsed) {
 
 }  // namespace
 
+void stop_catching_signals() {
+  handle_signals(SIG_DFL);
+  if (caught_signal != 0) throw Interrupted(caught_signal);
+}
+
 void say(std::string_view message) {
   clear_bar();
   fmt::print(stderr, "ddim: {}\n", message);
@@ -50,7 +55,7 @@ void say(std::string_view message) {
 Reporter make_reporter(const ConsoleOptions& options) {
   const bool show_bar = !options.quiet && isatty(STDERR_FILENO) != 0;
   return {.notify = say, .stage = [show_bar](std::string_view title) -> Progress {
-            catch_signals();
+            handle_signals([](int number) { caught_signal = number; });
             return [show_bar, title = std::string(title), clock = Stopwatch(), drawn_at = 0.0](double share) mutable {
               constexpr double kRedrawSeconds = 0.1;
               if (caught_signal != 0) throw Interrupted(caught_signal);

@@ -21,6 +21,9 @@ struct Interrupted : std::runtime_error {
 /// its next progress report throw `Interrupted`, so that unfinished files are removed.
 Reporter make_reporter(const ConsoleOptions& options);
 
+/// Lets a signal end the process at once again, as it should while nothing is being written.
+void stop_catching_signals();
+
 /// Prints a line to standard error, in place of any progress bar.
 void say(std::string_view message);
 

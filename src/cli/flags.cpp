@@ -19,6 +19,16 @@ CLI::Option* Flags::text(const std::string& flag, const std::string& kind, const
   return command_.add_option_function<std::string>(flag, take, help)->type_name(kind)->group(section_)->take_last();
 }
 
+CLI::Option* Flags::range(const std::string& flag, std::optional<Range>& target, const std::string& help) const {
+  return text(flag, "LOW,HIGH", help, [flag, &target](const std::string& list) {
+    constexpr double kMax = std::numeric_limits<double>::max();
+    const std::vector<std::string> ends = split_list(list);
+    const Range range{parse_value(flag, ends.front(), -kMax, kMax), parse_value(flag, ends.back(), -kMax, kMax)};
+    if (ends.size() != 2 || range.low >= range.high) throw UsageError("{} cannot be \"{}\"; use LOW,HIGH", flag, list);
+    target = range;
+  });
+}
+
 CLI::Option* Flags::toggle(const std::string& flag, bool& target, const std::string& help) const {
   return command_.add_flag(flag, target, help)->group(section_);
 }
@@ -37,7 +47,6 @@ void add_model_flags(CLI::App& command, JobOptions& options) {
   model.text("--model", "MODEL",
              "mnist, fashion, a TorchScript file, a diffusers folder or a Hugging Face name [mnist]",
              [&](const std::string& source) { options.model = source; });
-  model.path("--decoder", options.decoder, "FILE", "A TorchScript network that turns latents into pictures");
 
   const Flags flags(command, "How the model was trained, where it does not say");
   TrainingOverrides& training = options.training;
@@ -52,21 +61,10 @@ void add_model_flags(CLI::App& command, JobOptions& options) {
              [&](const std::string& text) { training.schedule = text; });
   flags.number<double>("--beta-start", training.beta_start, "The first beta [0.0001]", 0, 1);
   flags.number<double>("--beta-end", training.beta_end, "The last beta [0.02]", 0, 1);
-  command
-      .add_flag_callback(
-          "--zero-terminal-snr", [&] { training.zero_terminal_snr = true; },
-          "The schedule was rescaled to end in pure noise")
-      ->group(command.get_option("--shape")->get_group());
+  flags.toggle("--zero-terminal-snr", training.zero_terminal_snr, "The schedule was rescaled to end in pure noise");
   flags.choice<Prediction>("--prediction", training.prediction, "What the network answers [eps]");
   flags.choice<TimestepInput>("--timestep-input", training.timestep_input, "How it takes t [int64]");
-  flags.text("--range", "LOW,HIGH", "The range of the training data [-1,1]", [&](const std::string& text) {
-    constexpr double kMax = std::numeric_limits<double>::max();
-    const std::vector<std::string> ends = split_list(text);
-    const Range range{parse_value("--range", ends.front(), -kMax, kMax),
-                      parse_value("--range", ends.back(), -kMax, kMax)};
-    if (ends.size() != 2 || range.low >= range.high) throw UsageError("--range cannot be \"{}\"; use LOW,HIGH", text);
-    training.range = range;
-  });
+  flags.range("--range", training.range, "The range of the training data [-1,1]");
   flags.number<int64_t>("--classes", training.classes, "How many classes it has", 0, 1'000'000);
   flags.number<int64_t>("--null-class", training.null_class, "The label that means \"no class\"", 0, 1'000'000);
 }
@@ -78,13 +76,13 @@ void add_image_flags(CLI::App& command, ImageOptions& options) {
   flags.number<uint32_t>("--first", options.first, "The index of the first [0]");
   flags.path("--noise", options.noise, "X.npy", "Start from these latents");
   add_input_flags(command, options);
-  flags.number<double>("--guidance", options.guidance, "The weight of classifier-free guidance [1]");
 }
 
 void add_input_flags(CLI::App& command, ImageOptions& options) {
   Flags(command, "Images")
       .text("--class", "K,...", "Classes by number or name, taken in turn [all]",
             [&](const std::string& list) { options.classes = split_list(list); });
+  Flags(command, "Images").number<double>("--guidance", options.guidance, "The weight of classifier-free guidance [1]");
   command.add_option("--condition", options.conditions, "A further input of the model; repeat for more")
       ->type_name("X.npy")
       ->allow_extra_args(false)
@@ -115,6 +113,20 @@ void add_solver_flags(CLI::App& command, SolverOptions& options) {
   add_step_flags(command, options);
   flags.number<double>("--final-alpha-bar", options.final_alpha_bar, "Where the last step lands [1]", 0, 1);
   flags.number<int>("--timesteps", options.timesteps, "Visit exactly these")->excludes("--steps", "--spacing");
+}
+
+void add_decoder_flag(CLI::App& command, JobOptions& options) {
+  Flags(command, "Model")
+      .path("--decoder", options.decoder, "FILE", "A TorchScript network that turns latents into pictures");
+}
+
+void add_quality_flags(CLI::App& command, QualityOptions& options) {
+  const Flags flags(command, "Quality");
+  flags.text("--features", "NET",
+             "A TorchScript network, or mnist or fashion for a bundled classifier [the samples' model]",
+             [&](const std::string& source) { options.features = source; });
+  flags.path("--reference", options.reference, "DATA",
+             "Real pictures or their statistics [a bundled classifier's own]");
 }
 
 void add_console_flags(CLI::App& command, ConsoleOptions& options) {

@@ -10,6 +10,7 @@
 #include "cli/console.h"
 #include "ddim/names.h"
 #include "tasks/job.h"
+#include "tasks/quality/judge.h"
 
 namespace ddim::cli {
 
@@ -26,6 +27,12 @@ T parse_value(std::string_view flag, std::string_view text, T low, T high) {
   throw UsageError("{} cannot be \"{}\"; use a {} from {} to {}", flag, text, kind, low, high);
 }
 
+template <NamedEnum Enum>
+Enum parse_choice(std::string_view flag, std::string_view text) {
+  if (const std::optional<Enum> value = from_name<Enum>(text)) return *value;
+  throw UsageError("{} cannot be \"{}\"; use one of {}", flag, text, fmt::join(names(Enum{}), ", "));
+}
+
 /// Splits at any of `separators`, and trims spaces.
 std::vector<std::string> split_list(std::string_view text, std::string_view separators = ",");
 
@@ -36,6 +43,7 @@ class Flags {
 
   CLI::Option* text(const std::string& flag, const std::string& kind, const std::string& help,
                     const std::function<void(const std::string&)>& take) const;
+  CLI::Option* range(const std::string& flag, std::optional<Range>& target, const std::string& help) const;
   CLI::Option* toggle(const std::string& flag, bool& target, const std::string& help) const;
   CLI::Option* path(const std::string& flag, std::filesystem::path& target, const std::string& kind,
                     const std::string& help) const;
@@ -49,17 +57,14 @@ class Flags {
 
   template <NamedEnum Enum, class Target>
   CLI::Option* choice(const std::string& flag, Target& target, const std::string& help) const {
-    const std::string all = fmt::format("{}", fmt::join(names(Enum{}), ", "));
-    return parsed<Enum>(flag, target, "NAME", fmt::format("{}: {}", help, all), [=](const std::string& word) {
-      if (const std::optional<Enum> value = from_name<Enum>(word)) return *value;
-      throw UsageError("{} cannot be \"{}\"; use one of {}", flag, word, all);
-    });
+    return parsed<Enum>(flag, target, "NAME", fmt::format("{}: {}", help, fmt::join(names(Enum{}), ", ")),
+                        [=](const std::string& word) { return parse_choice<Enum>(flag, word); });
   }
 
  private:
   template <class T, class Target, class Parse>
   CLI::Option* parsed(const std::string& flag, Target& target, const std::string& kind, const std::string& help,
-                      Parse parse) const {
+                      const Parse& parse) const {
     if constexpr (std::is_same_v<Target, std::vector<T>>) {
       return text(flag, kind + ",...", help, [&target, parse](const std::string& list) {
         target.clear();
@@ -84,6 +89,8 @@ void add_engine_flags(CLI::App& command, EngineOptions& options);
 void add_step_flags(CLI::App& command, SolverOptions& options);
 /// Those, and the method, eta and timesteps.
 void add_solver_flags(CLI::App& command, SolverOptions& options);
+void add_quality_flags(CLI::App& command, QualityOptions& options);
+void add_decoder_flag(CLI::App& command, JobOptions& options);
 void add_console_flags(CLI::App& command, ConsoleOptions& options);
 
 }  // namespace ddim::cli

@@ -74,6 +74,7 @@ void add_info(CLI::App& app) {
   const auto console = std::make_shared<ConsoleOptions>();
   command.add_option("subject", options->model, "A model, or a picture or array that ddim wrote")
       ->type_name("MODEL-or-FILE");
+  add_decoder_flag(command, *options);
   add_model_flags(command, *options);
   add_input_flags(command, options->images);
   add_console_flags(command, *console);

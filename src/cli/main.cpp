@@ -1,3 +1,4 @@
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
@@ -17,6 +18,10 @@ int run(int argc, char** argv) {
   app.require_subcommand(0, 1);
   add_sample(app);
   add_compare(app);
+  add_tune(app);
+  add_eval(app);
+  add_batch(app);
+  add_merge(app);
   add_info(app);
   try {
     app.parse(argc, argv);
@@ -47,8 +52,10 @@ int run(int argc, char** argv) {
 }  // namespace
 }  // namespace ddim::cli
 
-// NOLINTNEXTLINE(bugprone-exception-escape): only a failure to print an error can escape.
 int main(int argc, char** argv) {
+  // A closed pipe ends the run quietly, and a file-size limit is an error like a full disk.
+  std::signal(SIGPIPE, SIG_DFL);
+  std::signal(SIGXFSZ, SIG_IGN);
   const int status = ddim::cli::run(argc, argv);
   std::fflush(nullptr);
   // Unregistering LibTorch's operators would take a noticeable part of a short run.

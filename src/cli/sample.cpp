@@ -1,7 +1,7 @@
-#include "tasks/sample.h"
+#include <unistd.h>
 
 #include "cli/commands.h"
-#include "cli/flags.h"
+#include "cli/sample_flags.h"
 
 namespace ddim::cli {
 
@@ -21,37 +21,33 @@ void print_profile(const Json& layers) {
   fmt::print("{:9.3f}  in all\n", 1e3 * total);
 }
 
+void report(const Json& summary) {
+  if (summary["files"].empty()) return say("this shard has no images to make");
+  const auto made = summary["made"].get<int64_t>();
+  const int64_t kept = summary["count"].get<int64_t>() - made;
+  say(fmt::format("wrote {} image{} to {} in {:.2f} s{}", made, made == 1 ? "" : "s",
+                  summary["files"][0].get<std::string>(), summary["seconds"].get<double>(),
+                  kept > 0 ? fmt::format("; {} already there", kept) : ""));
+}
+
 }  // namespace
 
 void add_sample(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("sample", "Make images");
   command.footer("Example: ddim sample --steps 50 --eta 0 --count 64 --out digits.png");
-  const auto options = std::make_shared<SampleOptions>();
-  const auto console = std::make_shared<ConsoleOptions>();
-  add_solver_flags(command, options->solver);
-  add_image_flags(command, options->job.images);
-  const Flags output(command, "Output");
-  output.path("--out", options->output.path, "PATH", "NAME.png, DIR/ or NAME.npy [outputs/samples.png]");
-  output.toggle("--overwrite", options->output.overwrite, "Replace what is there");
-  add_console_flags(command, *console);
-  add_model_flags(command, options->job);
-  add_engine_flags(command, options->job.engine);
-
-  Flags(command, "Engine")
-      .toggle("--profile", options->job.engine.profile, "Print the time spent in each kind of layer");
-
-  command.callback([=] {
-    const Json summary = sample(*options, make_reporter(*console));
-    if (options->job.engine.profile && !console->json) print_profile(summary["profile"]);
-    if (console->json) {
-      fmt::print("{}\n", dump_json(summary));
-    } else if (!console->quiet) {
-      const auto made = summary["made"].get<int64_t>();
-      const int64_t kept = summary["count"].get<int64_t>() - made;
-      say(fmt::format("wrote {} image{} to {} in {:.2f} s{}", made, made == 1 ? "" : "s",
-                      summary["files"][0].get<std::string>(), summary["seconds"].get<double>(),
-                      kept > 0 ? fmt::format("; {} already there", kept) : ""));
+  command.callback([flags = std::make_shared<SampleFlags>(command)] {
+    flags->complete();
+    const SampleOptions& options = flags->options;
+    if (options.output.path == kStandardOutput &&
+        (flags->console.json || options.job.engine.profile || isatty(STDOUT_FILENO) != 0)) {
+      throw UsageError(
+          "--out - needs standard output to itself, as a pipe or a file; redirect it, without --json or --profile");
     }
+    JobCache cache;
+    const Json summary = sample(options, make_reporter(flags->console), cache);
+    if (flags->console.json) return fmt::print("{}\n", dump_json(summary));
+    if (summary.contains("profile")) print_profile(summary["profile"]);
+    if (!flags->console.quiet) report(summary);
   });
 }
 

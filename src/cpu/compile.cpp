@@ -18,7 +18,7 @@ std::vector<Value> step_values(const Graph& graph) {
   }
   std::erase_if(values, [&](Value value) { return value == graph::kAbsent || graph[value].varies != Varies::kByStep; });
   std::ranges::sort(values);
-  values.erase(std::unique(values.begin(), values.end()), values.end());
+  values.erase(std::ranges::unique(values).begin(), values.end());
   return values;
 }
 

@@ -2,12 +2,12 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
-#include <random>
 #include <system_error>
+#include <utility>
 
 #include "ddim/error.h"
 
@@ -19,12 +19,6 @@ namespace {
   throw Error("cannot write {}: {}; {}", path.string(), std::generic_category().message(code),
               code == ENOSPC || code == EDQUOT || code == EFBIG ? "make room and run the command again"
                                                                 : "choose another place");
-}
-
-// Machines that share a folder may share process ids too, hence the random start.
-fs::path temporary_in(const fs::path& folder) {
-  static std::atomic<uint64_t> counter = uint64_t{std::random_device{}()} << 32U;
-  return folder / fmt::format(".ddim-{:016x}.part", counter++);
 }
 
 // Renaming onto a symbolic link would replace the link and not its target.
@@ -50,16 +44,31 @@ int open_for_writing(const fs::path& path, const fs::path& shown) {
   return descriptor;
 }
 
+int open_locked(const fs::path& path, const fs::path& shown) {
+  // Some file systems number a file differently each time that they are asked.
+  constexpr int kMaxTries = 100;
+  for (int tries = 1;; ++tries) {
+    const int descriptor = open_for_writing(path, shown);
+    // Some cluster file systems have no locks, and the work goes on without.
+    ::flock(descriptor, LOCK_EX);
+    struct stat held{};
+    struct stat named{};
+    // The process that held the lock may have renamed or removed the file meanwhile.
+    const bool same =
+        ::fstat(descriptor, &held) == 0 && ::stat(path.c_str(), &named) == 0 && held.st_ino == named.st_ino;
+    if (same || tries == kMaxTries) return descriptor;
+    ::close(descriptor);
+  }
+}
+
 }  // namespace
 
 PartialFile::PartialFile(const fs::path& path, fs::path partial_path)
     : path_(destination_of(path)),
       partial_path_(std::move(partial_path)),
-      descriptor_(open_for_writing(partial_path_, path)) {}
+      descriptor_(open_locked(partial_path_, path)) {}
 
-PartialFile::~PartialFile() {
-  if (descriptor_ >= 0) ::close(descriptor_);
-}
+PartialFile::~PartialFile() { ::close(descriptor_); }
 
 int64_t PartialFile::size() const { return ::lseek(descriptor_, 0, SEEK_END); }
 
@@ -76,16 +85,30 @@ void PartialFile::write(std::string_view bytes, int64_t offset) {
   }
 }
 
+std::string PartialFile::read(int64_t offset, size_t size) const {
+  std::string bytes(size, '\0');
+  bytes.resize(std::max<ssize_t>(::pread(descriptor_, bytes.data(), size, offset), 0));
+  return bytes;
+}
+
 void PartialFile::commit() {
-  if (::close(std::exchange(descriptor_, -1)) != 0 || ::rename(partial_path_.c_str(), path_.c_str()) != 0)
+  // A network file system reports a failed write on closing. A copy is closed, since the lock must outlast the
+  // renaming.
+  if (::close(::dup(descriptor_)) != 0 || ::rename(partial_path_.c_str(), path_.c_str()) != 0)
     fail_to_write(path_, errno);
 }
 
 void PartialFile::discard() { ::unlink(partial_path_.c_str()); }
 
+fs::path partial_beside(const fs::path& path) {
+  const fs::path destination = destination_of(path);
+  return destination.parent_path() / fmt::format(".{}.part", destination.filename().string());
+}
+
 void write_file(const fs::path& path, std::string_view bytes) {
-  PartialFile file(path, temporary_in(destination_of(path).parent_path()));
+  PartialFile file(path, partial_beside(path));
   try {
+    if (file.size() > 0) file.resize(0);
     file.write(bytes, 0);
     file.commit();
   } catch (const Error&) {
@@ -94,14 +117,15 @@ void write_file(const fs::path& path, std::string_view bytes) {
   }
 }
 
+void write_to_standard_output(std::string_view bytes) {
+  if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) != bytes.size() || std::fflush(stdout) != 0)
+    fail_to_write("standard output", errno);
+}
+
 void check_writable(const fs::path& path) {
   fs::path folder = destination_of(path).parent_path();
   while (!fs::exists(folder)) folder = folder.parent_path();
-  PartialFile(path, temporary_in(folder)).discard();
+  PartialFile(path, folder / ".ddim.part").discard();
 }
-
-FileLock::FileLock(const fs::path& path) : descriptor_(open_for_writing(path, path)) { ::flock(descriptor_, LOCK_EX); }
-
-FileLock::~FileLock() { ::close(descriptor_); }
 
 }  // namespace ddim

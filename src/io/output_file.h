@@ -7,8 +7,8 @@
 
 namespace ddim {
 
-/// A file that is written under another name and takes its own, whole, on `commit`. What was written before is kept,
-/// so that a later process can go on with it. Its folder is made if need be.
+/// A file that is written under another name and takes its own, whole, on `commit`. What an earlier process wrote is
+/// kept, and another that wants the same file waits until this one is done. Its folder is made if need be.
 class PartialFile {
  public:
   PartialFile(const std::filesystem::path& path, std::filesystem::path partial_path);
@@ -20,6 +20,8 @@ class PartialFile {
   void resize(int64_t bytes);
   /// Several threads may write at once.
   void write(std::string_view bytes, int64_t offset);
+  /// Fewer bytes where the file ends.
+  std::string read(int64_t offset, size_t size) const;
   void commit();
   void discard();
 
@@ -29,8 +31,15 @@ class PartialFile {
   int descriptor_;
 };
 
+/// The hidden name under which `path` is written. It is always the same, so a second try takes up what a killed one
+/// left.
+std::filesystem::path partial_beside(const std::filesystem::path& path);
+
 /// The file appears whole or not at all.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
+
+/// At once, without waiting in a buffer.
+void write_to_standard_output(std::string_view bytes);
 
 /// Fails if `write_file` would, and leaves nothing behind.
 void check_writable(const std::filesystem::path& path);
@@ -38,13 +47,10 @@ void check_writable(const std::filesystem::path& path);
 /// Waits until no other process holds this lock, and holds it.
 class FileLock {
  public:
-  explicit FileLock(const std::filesystem::path& path);
-  FileLock(const FileLock&) = delete;
-  FileLock& operator=(const FileLock&) = delete;
-  ~FileLock();
+  explicit FileLock(const std::filesystem::path& path) : file_(path, path) {}
 
  private:
-  int descriptor_;
+  PartialFile file_;
 };
 
 }  // namespace ddim

@@ -56,4 +56,10 @@ std::optional<std::string> read_png_record(const std::filesystem::path& path) {
   return record;
 }
 
+bool is_whole_png(const std::filesystem::path& path) {
+  constexpr std::string_view kEnd = "IEND\xae\x42\x60\x82";
+  std::string end(kEnd.size(), ' ');
+  return open_file(path).seekg(-std::ssize(end), std::ios::end).read(end.data(), std::ssize(end)) && end == kEnd;
+}
+
 }  // namespace ddim

@@ -65,7 +65,7 @@ void override_schedule(Training& training, const TrainingOverrides& overrides) {
   training.train_steps = overrides.train_steps.value_or(training.train_steps);
   training.beta_start = overrides.beta_start.value_or(training.beta_start);
   training.beta_end = overrides.beta_end.value_or(training.beta_end);
-  training.zero_terminal_snr = overrides.zero_terminal_snr.value_or(training.zero_terminal_snr);
+  training.zero_terminal_snr |= overrides.zero_terminal_snr;
 }
 
 void check(const Training& training) {

@@ -73,4 +73,23 @@ Json to_json(const Training& training) {
   return json;
 }
 
+Json to_json(const TrainingOverrides& overrides) {
+  Json json = Json::object();
+  const auto put = [&](const char* key, const auto& value) {
+    if (value) json[key] = *value;
+  };
+  put("shape", overrides.shape);
+  put("train_steps", overrides.train_steps);
+  put("schedule", overrides.schedule);
+  put("beta_start", overrides.beta_start);
+  put("beta_end", overrides.beta_end);
+  if (overrides.zero_terminal_snr) json["zero_terminal_snr"] = true;
+  put("prediction", overrides.prediction);
+  put("timestep_input", overrides.timestep_input);
+  put("classes", overrides.classes);
+  put("null_class", overrides.null_class);
+  if (overrides.range) json["range"] = {overrides.range->low, overrides.range->high};
+  return json;
+}
+
 }  // namespace ddim

@@ -8,5 +8,7 @@ namespace ddim {
 /// Reads `ddim.json`. Unknown fields are refused: ignoring one could give wrong images.
 Training training_from_json(const Json& json);
 Json to_json(const Training& training);
+/// Only those that are set.
+Json to_json(const TrainingOverrides& overrides);
 
 }  // namespace ddim

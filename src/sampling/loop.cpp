@@ -1,12 +1,30 @@
 #include "ddim/loop.h"
 
+#include <map>
+
 #include "ddim/error.h"
 #include "sampling/blend.h"
 #include "sampling/finite.h"
 
 namespace ddim {
+namespace {
+
+using Key = std::pair<size_t, Term::Of>;
+
+std::map<Key, size_t> last_uses(const Plan& plan) {
+  std::map<Key, size_t> last;
+  for (size_t i = 0; i < plan.size(); ++i) {
+    for (const Term& term : plan[i].terms) last[{term.step, term.of}] = i;
+  }
+  return last;
+}
+
+}  // namespace
 
 at::Tensor run_plan(const Plan& plan, at::Tensor x, const LoopHooks& hooks) {
+  const std::map<Key, size_t> last_use = last_uses(plan);
+  const auto clamped = [&](const at::Tensor& values) { return hooks.clamp ? hooks.clamp(values) : values; };
+  std::map<Key, at::Tensor> seen;
   for (size_t i = 0; i < plan.size(); ++i) {
     const Step& step = plan[i];
     const auto require_finite = [&](const at::Tensor& values) {
@@ -16,15 +34,19 @@ at::Tensor run_plan(const Plan& plan, at::Tensor x, const LoopHooks& hooks) {
     };
     const Estimate estimate = hooks.denoise(x, step);
     require_finite(estimate.x0);  // Before the clamp, which would hide an infinity.
+    seen[{i, Term::Of::kState}] = x;
+    seen[{i, Term::Of::kRawX0}] = estimate.x0;
+    if (last_use.contains({i, Term::Of::kClampedX0})) seen[{i, Term::Of::kClampedX0}] = clamped(estimate.x0);
 
     Blend next;
-    next.add(step.state, x).add(step.raw, estimate.x0);
-    if (step.clamped != 0) next.add(step.clamped, hooks.clamp ? hooks.clamp(estimate.x0) : estimate.x0);
+    for (const Term& term : step.terms) next.add(term.weight, seen.at({term.step, term.of}));
     if (step.noise != 0)
       next.add(step.noise, step.learned ? hooks.draw_noise().mul(estimate.deviation) : hooks.draw_noise());
-    x = next.sum();
+    if (step.learned || i + 1 == plan.size()) require_finite(next.sum());
+    x = step.clamps ? clamped(next.sum()) : next.sum();
 
-    if (step.learned || i + 1 == plan.size()) require_finite(x);
+    std::erase_if(seen,
+                  [&](const auto& entry) { return !last_use.contains(entry.first) || last_use.at(entry.first) == i; });
     if (hooks.observe) hooks.observe(i, x);
   }
   return x;

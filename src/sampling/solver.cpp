@@ -28,8 +28,18 @@ Solver make_solver(const Training& training, const SolverOptions& options, Model
                                                                                        : Variance::kPosterior),
                   .final_alpha_bar = options.final_alpha_bar},
       .plan = {}};
-  solver.plan = ddim_plan(schedule, solver.timesteps, solver.options);
+  const auto plan = options.method == Method::kDpmSolver ? dpm_solver_plan
+                    : options.method == Method::kUniPc   ? unipc_plan
+                                                         : ddim_plan;
+  solver.plan = plan(schedule, solver.timesteps, solver.options);
   return solver;
+}
+
+Solver converged_solver(const Training& training, std::optional<Clip> clip, ModelTraits traits) {
+  constexpr int kSteps = 100;
+  if (clip == Clip::kKeep) clip = Clip::kRederive;
+  return make_solver(
+      training, {.method = Method::kDpmSolver, .steps = std::min(kSteps, training.train_steps), .clip = clip}, traits);
 }
 
 }  // namespace ddim

@@ -2,10 +2,13 @@
 
 #include <fmt/ranges.h>
 
+#include <map>
+
 #include "io/file.h"
 #include "io/output_file.h"
 #include "io/picture.h"
 #include "io/png.h"
+#include "tasks/plan_fitting.h"
 #include "tasks/record.h"
 #include "tasks/sinks/sink.h"
 #include "tasks/stopwatch.h"
@@ -21,6 +24,8 @@ struct Row {
   std::string grid;
   at::Tensor samples{};
   double seconds = 0;
+  std::optional<double> rmse{};
+  std::optional<double> frechet_distance{};
 };
 
 std::vector<int> default_steps(int train_steps) {
@@ -29,7 +34,8 @@ std::vector<int> default_steps(int train_steps) {
   return steps.empty() ? std::vector{train_steps} : steps;
 }
 
-std::vector<Row> choose_rows(const CompareOptions& options, const Training& training, ModelTraits traits) {
+std::vector<Row> choose_rows(const CompareOptions& options, const Training& training, ModelTraits traits,
+                             const std::vector<Solver>& plans = {}) {
   std::vector<Row> rows;
   const auto add = [&](const char* grid, Method method, std::optional<int> steps, std::optional<double> eta) {
     SolverOptions solver = options.shared;
@@ -38,12 +44,13 @@ std::vector<Row> choose_rows(const CompareOptions& options, const Training& trai
     solver.eta = eta;
     rows.push_back({make_solver(training, solver, traits), grid});
   };
-  if (options.reference) add("samplers.png", Method::kDdpm, {}, {});
-  for (const Method method : options.methods) {
+  if (options.full_ddpm) add("samplers.png", Method::kDdpm, {}, {});
+  for (const auto& [method, eta] : options.methods) {
     for (const int steps : options.steps.empty() ? default_steps(training.train_steps) : options.steps) {
-      add("samplers.png", method, steps, {});
+      add("samplers.png", method, steps, eta);
     }
   }
+  for (const Solver& plan : plans) rows.push_back({plan, "samplers.png"});
   for (const double eta : options.etas) add("eta.png", Method::kDdim, options.eta_steps, eta);
   return rows;
 }
@@ -58,9 +65,12 @@ void check_outputs(const CompareOptions& options) {
 }
 
 std::vector<std::string> label_of(const Solver& solver) {
-  std::string name(name_of(solver.method));
-  for (char& letter : name) letter = static_cast<char>(std::toupper(letter));
-  if (solver.method != Method::kDdpm) name += fmt::format(", eta {}", solver.options.eta);
+  constexpr std::array kTitles{"DDIM", "DDPM", "DPM++", "UniPC"};
+  static_assert(kTitles.size() == names(Method{}).size());
+  std::string name = solver.plan_hash.empty() ? kTitles[static_cast<size_t>(solver.method)] : "Fitted plan";
+  if (solver.plan_hash.empty() && (solver.method == Method::kDdim || solver.method == Method::kDpmSolver)) {
+    name += fmt::format(", eta {}", solver.options.eta);
+  }
   return {name, fmt::format("{} step{}", solver.timesteps.size(), solver.timesteps.size() == 1 ? "" : "s")};
 }
 
@@ -77,53 +87,89 @@ void write_grid(const fs::path& path, const std::vector<Row>& rows, Range range,
 Json table_of(const std::vector<Row>& rows) {
   Json table;
   for (const Row& row : rows) {
-    table.push_back({{"sampler", row.solver.method},
+    table.push_back({{"sampler", row.solver.name()},
                      {"steps", row.solver.timesteps.size()},
                      {"eta", row.solver.options.eta},
                      {"calls", row.solver.plan.size()},
                      {"images", row.samples.size(0)},
                      {"seconds", row.seconds},
                      {"speedup", rows[0].seconds / row.seconds},
+                     {"rmse", row.rmse ? Json(*row.rmse) : Json()},
+                     {"frechet_distance", row.frechet_distance ? Json(*row.frechet_distance) : Json()},
                      {"grid", row.grid}});
   }
   return table;
 }
 
 std::string csv_of(const Json& table) {
-  std::string csv = fmt::format("{},grid\n", kTimingHeader);
+  std::string csv = fmt::format("{}\n", fmt::join(kCompareColumns, ","));
   for (const Json& row : table) {
-    csv += fmt::format("{},{},{},{},{},{:.6f},{:.2f},{}\n", row["sampler"].get<std::string>(), row["steps"].get<int>(),
-                       row["eta"].get<double>(), row["calls"].get<int>(), row["images"].get<int>(),
-                       row["seconds"].get<double>(), row["speedup"].get<double>(), row["grid"].get<std::string>());
+    for (const char* column : kCompareColumns)
+      csv += cell_text(row, column) + (column == kCompareColumns.back() ? "\n" : ",");
   }
   return csv;
 }
 
+// A row that repeats another's settings is sampled once.
+void add_quality(std::vector<Row>& rows, const Job& job, const Images& images, const Judge& judge,
+                 const Reporter& reporter) {
+  const Statistics reference = judge.reference();
+  std::map<Json, double> known;
+  for (Row& row : rows) {
+    const auto [entry, is_new] = known.try_emplace(solver_settings(row.solver));
+    const std::string title = fmt::format("{}", fmt::join(label_of(row.solver), ", "));
+    const auto next = [&, part = images](int64_t count) mutable {
+      part.count = count;
+      const at::Tensor samples = job.sampler->sample(row.solver.plan, part, reporter.stage(title));
+      part.first += count;
+      return to_pixels(samples, job.sampler->training().range);
+    };
+    if (is_new) entry->second = frechet_distance(judge.measure({images.count, next}, title), reference);
+    row.frechet_distance = entry->second;
+  }
+}
+
 }  // namespace
+
+std::string cell_text(const Json& row, std::string_view column) {
+  const Json& cell = row[column];
+  if (cell.is_number_float()) return fmt::format("{:.5g}", cell.get<double>());
+  return cell.is_null() ? "" : cell.is_string() ? cell.get<std::string>() : cell.dump();
+}
 
 Json compare(const CompareOptions& options, const Reporter& reporter) {
   check_outputs(options);
   const Job job = prepare_job(options.job, reporter, [&](const Model& model) {
     choose_rows(options, model.training, {.learns_variance = true});
   });
-  const Sampler& sampler = job.sampler;
+  const Sampler& sampler = *job.sampler;
   if (!sampler.makes_pictures()) {
     throw UsageError("samples of shape {} are not pictures, so there is no grid to draw; give a --decoder",
                      fmt::join(sampler.output_shape(), "x"));
   }
-  std::vector<Row> rows = choose_rows(options, sampler.training(), sampler.traits());
+  std::vector<Solver> plans;
+  plans.reserve(options.plans.size());
+  for (const std::string& source : options.plans) plans.push_back(read_plan(source, job, reporter.notify));
+  std::vector<Row> rows = choose_rows(options, sampler.training(), sampler.traits(), plans);
   check_grid_size(job.images.count * std::ssize(rows), sampler.output_shape());
 
-  // LibTorch profiles a module's first two calls and optimises on the third.
-  constexpr int kWarmUpSteps = 3;
-  const Solver warm_up =
-      make_solver(sampler.training(), {.steps = std::min(kWarmUpSteps, sampler.training().train_steps)});
-  sampler.sample(warm_up.plan, job.images, reporter.stage("warming up"));
+  if (options.quality_count > 0) {
+    ImageOptions judged = options.job.images;
+    judged.count = options.quality_count;
+    add_quality(rows, job, choose_images(sampler.training(), judged),
+                Judge(options.quality, sampler.model_name(), options.job.engine, reporter), reporter);
+  }
+
+  // This is also the warm-up.
+  const at::Tensor converged =
+      sampler.sample(converged_solver(sampler.training(), options.shared.clip, sampler.traits()).plan, job.images,
+                     reporter.stage("converged images"));
   for (Row& row : rows) {
     const Progress progress = reporter.stage(fmt::format("{}", fmt::join(label_of(row.solver), ", ")));
     const Stopwatch stopwatch;
     row.samples = sampler.sample(row.solver.plan, job.images, progress);
     row.seconds = stopwatch.seconds();
+    if (row.solver.options.eta == 0) row.rmse = distance_between(row.samples, converged, sampler.training().range);
   }
 
   const Json record = make_record(options.job, job);

@@ -82,6 +82,12 @@ std::vector<int64_t> Images::indices() const {
   return all;
 }
 
+std::vector<int64_t> Images::labels(std::span<const int64_t> indices) const {
+  std::vector<int64_t> chosen;
+  for (const int64_t index : indices) chosen.push_back(classes[index % std::ssize(classes)]);
+  return chosen;
+}
+
 Images choose_images(const Training& training, const ImageOptions& options) {
   Images images{.seed = options.seed,
                 .first = options.first,

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
+#include <memory>
 
 #include "ddim/sampler.h"
 
@@ -16,12 +18,21 @@ struct JobOptions {
 };
 
 struct Job {
-  Sampler sampler;
+  std::shared_ptr<const Sampler> sampler;
   Images images;
 };
 
 /// `check` sees the model before it is compiled, and can refuse the request while that is quick.
 Job prepare_job(const JobOptions& options, const Reporter& reporter,
                 const std::function<void(const Model&)>& check = {});
+
+/// Prepares jobs, loading each model once.
+class JobCache {
+ public:
+  Job prepare(const JobOptions& options, const Reporter& reporter, const std::function<void(const Model&)>& check);
+
+ private:
+  std::multimap<std::string, std::shared_ptr<const Sampler>> samplers_;
+};
 
 }  // namespace ddim

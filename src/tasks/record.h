@@ -8,6 +8,9 @@ namespace ddim {
 /// What is kept with an output: "settings" decide its images, and "made_by" only their rounding.
 Json make_record(const JobOptions& options, const Job& job);
 
+/// Without the long lists, which would outweigh a small picture.
+Json brief_training(const Training& training);
+
 /// The "settings" that describe a solver.
 Json solver_settings(const Solver& solver);
 
@@ -16,6 +19,14 @@ bool is_output(const std::filesystem::path& path);
 
 /// The record inside a picture or beside an array.
 Json read_record(const std::filesystem::path& path);
+
+std::filesystem::path record_beside(const std::filesystem::path& array);
+
+/// Whether the array has a record, and is still the file that the record describes.
+bool matches_its_record(const std::filesystem::path& array);
+
+/// The first setting in which two records differ, as "eta 0.0, not 0.5".
+std::optional<std::string> first_difference(const Json& found, const Json& wanted);
 
 /// Refuses the file whose record is `found`, naming the first setting that differs.
 void require_same_settings(const Json& found, const Json& wanted, const std::filesystem::path& file);

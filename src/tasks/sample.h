@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tasks/job.h"
+#include "tasks/shard.h"
 #include "tasks/sinks/sink.h"
 
 namespace ddim {
@@ -8,10 +9,15 @@ namespace ddim {
 struct SampleOptions {
   JobOptions job{};
   SolverOptions solver{};
+  /// A fitted plan, in place of the solver.
+  std::optional<std::string> plan{};
+  std::optional<Shard> shard{};
   OutputOptions output{};
+  /// Each sees the output's path and record before anything is written, and may refuse them.
+  std::vector<std::function<void(const std::filesystem::path&, const Json& record)>> checks{};
 };
 
 /// Makes the images that the output lacks, and returns the summary that `--json` prints.
-Json sample(const SampleOptions& options, const Reporter& reporter);
+Json sample(const SampleOptions& options, const Reporter& reporter, JobCache& cache);
 
 }  // namespace ddim

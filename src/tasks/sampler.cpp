@@ -26,11 +26,7 @@ at::Tensor rows_of(const at::Tensor& array, std::span<const int64_t> indices) {
 
 Conditioning conditioning_of(const Images& images, std::span<const int64_t> indices) {
   Conditioning conditioning;
-  if (!images.classes.empty()) {
-    std::vector<int64_t> labels;
-    for (const int64_t index : indices) labels.push_back(images.classes[index % std::ssize(images.classes)]);
-    conditioning.labels = at::tensor(labels);
-  }
+  if (!images.classes.empty()) conditioning.labels = at::tensor(images.labels(indices));
   for (const at::Tensor& condition : images.conditions) conditioning.conditions.push_back(rows_of(condition, indices));
   return conditioning;
 }
@@ -55,6 +51,13 @@ Example example_for(const Model& model, const Images& images) {
   return example;
 }
 
+std::string input_kinds(const Images& images) {
+  const Conditioning conditioning = conditioning_of(images, {&images.first, 1});
+  std::string kinds = conditioning.labels.defined() ? "label" : "";
+  for (const at::Tensor& row : conditioning.conditions) kinds += c10::str(row.scalar_type(), row.sizes());
+  return kinds;
+}
+
 at::Tensor decode(const Engine& decoder, int threads, const at::Tensor& latents) {
   const Network network = decoder.open(threads);
   std::vector<at::Tensor> parts;
@@ -68,7 +71,7 @@ at::Tensor decode(const Engine& decoder, int threads, const at::Tensor& latents)
 
 Sampler::Sampler(Model model, const Images& images, const EngineOptions& options, const Notify& notify,
                  std::optional<Module> decoder)
-    : model_name_(model.name), model_hash_(model.hash), training_(model.training) {
+    : model_name_(model.name), model_hash_(model.hash), training_(model.training), input_kinds_(input_kinds(images)) {
   const Example example = example_for(model, images);
   engine_ = make_engine(std::move(model.module), example, options, notify);
   Shape with_variance = training_.shape;
@@ -83,6 +86,8 @@ Sampler::Sampler(Model model, const Images& images, const EngineOptions& options
   }
 }
 
+bool Sampler::takes(const Images& images) const { return input_kinds(images) == input_kinds_; }
+
 bool Sampler::makes_pictures() const { return is_picture(output_shape()) && (decoder_ || !training_.latent); }
 
 ModelTraits Sampler::traits() const {
@@ -90,7 +95,7 @@ ModelTraits Sampler::traits() const {
 }
 
 void Sampler::stream(const Plan& plan, const Images& images, std::span<const int64_t> indices, const Receiver& receive,
-                     const Progress& progress) const {
+                     const Progress& progress, const Watcher& watch) const {
   std::mutex reporting;
   double calls_done = 0;
   const bool guide = images.guidance != 1 && training_.null_class;
@@ -109,7 +114,8 @@ void Sampler::stream(const Plan& plan, const Images& images, std::span<const int
                   .clamp = [&](const at::Tensor& x0) { return clamp_estimate(training_, x0); },
                   .draw_noise = [&] { return noise.draw(); },
                   .observe =
-                      [&](size_t, const at::Tensor&) {
+                      [&](size_t step, const at::Tensor& state) {
+                        if (watch) watch(own, step, state);
                         if (!progress) return;
                         const std::scoped_lock lock(reporting);
                         calls_done += static_cast<double>(size);

@@ -34,6 +34,7 @@ void check_against(const at::Tensor& expected, const at::Tensor& found, Precisio
 
 std::vector<LayerProfile> profile_of(const cpu::Program& program, const cpu::Timings& timings) {
   std::vector<LayerProfile> layers;
+  layers.reserve(timings.nanoseconds.size());
   const auto seconds = [&](size_t i) {
     return 1e-9 * static_cast<double>(timings.nanoseconds[i]) /
            static_cast<double>(std::max<int64_t>(timings.images, 1));

@@ -32,7 +32,7 @@ def test_it_follows_a_short_schedule_and_its_flags(ddim, tmp_path):
     rows = ddim.json("compare", "--model", model)["rows"]
     assert [row["steps"] for row in rows] == [40, 20, 10, 40, 40, 40]
     assert rows[1]["speedup"] == pytest.approx(rows[0]["seconds"] / rows[1]["seconds"])
-    flags = ["--sampler", "ddim,ddpm", "--steps", "7", "--eta", "0.25", "--eta-steps", 3, "--no-reference"]
+    flags = ["--sampler", "ddim,ddpm", "--steps", "7", "--eta", "0.25", "--eta-steps", 3, "--no-full-ddpm"]
     ddim.json("compare", "--model", model, *flags)
     assert settings_in(tmp_path / "outputs/timing.csv") == [("ddim", 7, 0), ("ddpm", 7, 1), ("ddim", 3, 0.25)]
     ddim.refuses("compare", "--model", model, "--steps", 41, status=2, saying="use 1 to 40")

@@ -21,7 +21,7 @@ void add_block_cases(std::vector<Case>& cases) {
   const Tensor wide = weights({20, 40, 3, 3});
   const Tensor a = at::randn({20});
   const Tensor b = at::randn({20});
-  const auto add = [&](const char* name, auto forward, bool tuned = true) {
+  const auto add = [&](const char* name, const auto& forward, bool tuned = true) {
     cases.push_back({name, {20, 9, 7}, forward, tuned});
   };
   add("norm first", [=](const Tensor& x, const Tensor& t) {
@@ -124,7 +124,7 @@ void add_attention_cases(std::vector<Case>& cases) {
   const Tensor flat = qkv.flatten(1);
   const Tensor bias = at::randn({72});
   const Tensor memory = at::randn({1, 2, 12, 3});
-  const auto add = [&](const char* name, auto forward) { cases.push_back({name, {24, 10, 7}, forward}); };
+  const auto add = [&](const char* name, const auto& forward) { cases.push_back({name, {24, 10, 7}, forward}); };
   const auto heads = [=](const Tensor& x) { return conv(x, qkv, bias).view({x.size(0), 3, 2, 12, 70}).unbind(1); };
   add("attention by one operator", [=](const Tensor& x, const Tensor&) {
     const auto parts =

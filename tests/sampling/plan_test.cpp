@@ -12,7 +12,7 @@ namespace ddim {
 namespace {
 
 // A scalar whose x0 is 5, and a predictor that always answers 1.
-std::vector<double> worked_example(const std::vector<int>& timesteps, const DdimOptions& options) {
+std::vector<double> worked_example(const std::vector<int>& timesteps, const PlanOptions& options) {
   const Network ones = [](const std::vector<at::Tensor>& inputs) { return at::ones_like(inputs[0]); };
   const std::array draws{0.5, -0.5, 0.5, 0.3};
   std::vector<double> path;
@@ -38,14 +38,14 @@ TEST(Ddim, ReproducesTheWorkedExample) {
 
 TEST(Ddim, SpendsNoCallOnACleanTimestep) { EXPECT_EQ(worked_example({4, 3, 2, 1, 0}, {}).size(), 4); }
 
-at::Tensor reference_run(const Training& training, int steps, const DdimOptions& options) {
+at::Tensor reference_run(const Training& training, int steps, const PlanOptions& options) {
   const NoiseSchedule schedule = training.schedule();
   return run_reference_case(ddim_plan(schedule, spaced_timesteps(schedule, steps, Spacing::kLeading), options),
                             training);
 }
 
 TEST(Ddim, ReproducesTheValuesOfDiffusers) {
-  const DdimOptions keep{.clip = Clip::kKeep};
+  const PlanOptions keep{.clip = Clip::kKeep};
   expect_magnitudes(reference_run({.train_steps = 1000}, 10, keep), 172.0067, 0.223967);
   expect_magnitudes(reference_run({.train_steps = 1000, .prediction = Prediction::kV}, 10, keep), 52.5302, 0.0684);
   const Training noisier{.train_steps = 1000, .beta_start = 0.01};
@@ -93,6 +93,32 @@ TEST(Ddim, StaysFiniteAtZeroTerminalSnrForEveryEta) {
   for (const double eta : {0.0, 0.3, 1.0}) {
     for (const int steps : {1, 2, 50, 1000}) {
       const Plan plan = ddim_plan(schedule, spaced_timesteps(schedule, steps, Spacing::kTrailing), {.eta = eta});
+      EXPECT_LE(run_reference_case(plan, training).abs().max().item<double>(), 1);
+    }
+  }
+}
+
+TEST(Solvers, ReproduceTheValuesOfDiffusers) {
+  const std::vector timesteps{999, 899, 799, 699, 599, 500, 400, 300, 200, 100};
+  const auto mean = [&](auto make_plan, Prediction prediction) {
+    const Training training{.train_steps = 1000, .prediction = prediction};
+    const NoiseSchedule schedule = training.schedule();
+    const Plan plan = make_plan(schedule, timesteps, {.clip = Clip::kNone, .final_alpha_bar = schedule.alpha_bar(0)});
+    return run_reference_case(plan, training).abs().mean().template item<double>();
+  };
+  EXPECT_NEAR(mean(dpm_solver_plan, Prediction::kEps), 0.3301, 1e-4);
+  EXPECT_NEAR(mean(dpm_solver_plan, Prediction::kV), 0.2251, 1e-4);
+  EXPECT_NEAR(mean(unipc_plan, Prediction::kEps), 0.2464, 1e-4);
+  EXPECT_NEAR(mean(unipc_plan, Prediction::kV), 0.1014, 1e-4);
+}
+
+TEST(Solvers, StayFiniteFromZeroSignalToNoNoise) {
+  const Training training{.train_steps = 1000, .zero_terminal_snr = true, .prediction = Prediction::kV};
+  const NoiseSchedule schedule = training.schedule();
+  for (const int steps : {1, 2, 3, 20, 1000}) {
+    const std::vector<int> timesteps = spaced_timesteps(schedule, steps, Spacing::kTrailing);
+    for (const Plan& plan : {dpm_solver_plan(schedule, timesteps), dpm_solver_plan(schedule, timesteps, {.eta = 1}),
+                             unipc_plan(schedule, timesteps)}) {
       EXPECT_LE(run_reference_case(plan, training).abs().max().item<double>(), 1);
     }
   }

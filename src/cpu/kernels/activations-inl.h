@@ -29,9 +29,11 @@ HWY_INLINE Vector unclamped_exp2_plus(Vector power, Vector addend) {
   const Vector whole = hn::Add(power, splat(kRounder + kExponentBias));
   const Vector fraction = hn::Sub(power, hn::Sub(whole, splat(kRounder + kExponentBias)));
   const Vector scale = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, whole)));
+  // NOLINTBEGIN(modernize-use-std-numbers): a minimax fit, not the Taylor series.
   return hn::MulAdd(
       polynomial<6>(fraction, {0.00132647271F, 0.00967151286F, 0.0555073375F, 0.240222421F, 0.693146978F, 1}), scale,
       addend);
+  // NOLINTEND(modernize-use-std-numbers)
 }
 
 // The clamp also keeps slow subnormal numbers out of later products.

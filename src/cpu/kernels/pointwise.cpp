@@ -31,7 +31,7 @@ HWY_FLATTEN void run_scale_and_activate(Block block, From from, Scaling by, grap
           std::array<Vector, rows> values;
           unrolled<rows>([&](auto row) {
             const float* source = from.data + (first + row) * from.stride + i;
-            __builtin_prefetch(source + 2 * kAbreast * from.stride);
+            __builtin_prefetch(source + from.stride * 2 * kAbreast);
             values[row] = activate(prepare(access.load(source), first + row, i, access));
           });
           unrolled<rows>([&](auto row) { access.store(values[row], to.data + (first + row) * to.stride + i); });

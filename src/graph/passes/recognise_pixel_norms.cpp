@@ -26,7 +26,7 @@ class Matcher {
         is_operation(top, Operation::kSubtract) && reduces(graph_[top.inputs[1]], "mean", top.inputs[0]);
     map_ = centred ? top.inputs[0] : numerator_;
 
-    const Node& other = past_broadcast(graph_[node.inputs[1]]);
+    const Node& other = graph_[past_broadcast(node.inputs[1])];
     std::optional<Divisor> divisor;
     if (is_operation(node, Operation::kDivide)) divisor = spread(other);
     if (is_operation(node, Operation::kMultiply) && is_call(other, "rsqrt")) divisor = root_of(graph_[other.inputs[0]]);
@@ -36,12 +36,13 @@ class Matcher {
   }
 
  private:
-  const Node& past_broadcast(const Node& node) const {
-    if (node.as<View>() == nullptr) return node;
+  Value past_broadcast(Value value) const {
+    const Node& node = graph_[value];
+    if (node.as<View>() == nullptr) return value;
     const Node& source = graph_[node.inputs[0]];
     const bool spreads = source.shape.size() == node.shape.size() &&
                          node.as<View>()->layout.same_places(Layout::contiguous(source.shape).broadcast_to(node.shape));
-    return spreads ? source : node;
+    return spreads ? node.inputs[0] : value;
   }
 
   bool reduces(const Node& node, std::string_view name, Value input) const {

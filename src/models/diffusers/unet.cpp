@@ -111,7 +111,8 @@ Module build_unet(const UNetConfig& config, Weights& weights) {
     return (*unet)(inputs);
   };
   const int inputs = config.class_embedding == ClassEmbedding::kNone ? 2 : 3;
-  return {.forward = forward, .optimize = [forward] { return forward; }, .min_inputs = inputs, .max_inputs = inputs};
+  return {
+      .forward = forward, .optimize = [copy = forward] { return copy; }, .min_inputs = inputs, .max_inputs = inputs};
 }
 
 }  // namespace ddim::diffusers

@@ -22,7 +22,8 @@ bool is_null(const Json& json, const char* key) { return json.contains(key) && j
 
 Shape sample_size_of(const Json& json) {
   if (!has_field(json, "sample_size")) return {};
-  if (!json["sample_size"].is_array()) return Shape(2, field<int64_t>(json, "sample_size"));
+  if (!json["sample_size"].is_array())
+    return {field<int64_t>(json, "sample_size"), field<int64_t>(json, "sample_size")};
   const auto [height, width] = field<std::array<int64_t, 2>>(json, "sample_size");
   return {height, width};
 }

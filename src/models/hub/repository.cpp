@@ -134,7 +134,7 @@ void Repository::fetch_blob(const std::string& file, const std::string& etag, in
 }
 
 std::optional<fs::path> Repository::find(const std::string& file) const {
-  const fs::path path = folder_ / "snapshots" / commit_ / file;
+  fs::path path = folder_ / "snapshots" / commit_ / file;
   const fs::path absence = folder_ / ".no_exist" / commit_ / file;
   if (fs::exists(path)) return path;
   if (!online_ || fs::exists(absence)) return std::nullopt;

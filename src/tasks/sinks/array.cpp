@@ -1,60 +1,46 @@
-#include <mutex>
+#include <ATen/ops/tensor.h>
 
-#include "io/npy.h"
-#include "io/output_file.h"
-#include "tasks/sinks/sink.h"
+#include "io/picture.h"
+#include "tasks/sinks/array_writer.h"
 
 namespace ddim {
-namespace fs = std::filesystem;
 namespace {
+
+Shape as_pixels(const Shape& shape) { return {shape[1], shape[2], shape[0]}; }
 
 class Array final : public Sink {
  public:
-  Array(const fs::path& path, const Contents& contents) : path_(path), contents_(contents) {
-    Shape shape = contents.sample_shape;
-    shape.insert(shape.begin(), contents.images.count);
-    header_ = npy_header(shape);
-  }
+  Array(const OutputOptions& output, const Contents& contents, bool pixels)
+      : path_(output.path),
+        contents_(contents),
+        pixels_(pixels),
+        writer_(output, contents.record, pixels ? as_pixels(contents.sample_shape) : contents.sample_shape,
+                pixels ? at::kByte : at::kFloat) {}
 
-  ~Array() override {
-    if (file_) file_->discard();
-  }
-
-  std::vector<int64_t> missing() const override { return contents_.images.indices(); }
+  std::vector<int64_t> missing() const override { return writer_.missing(); }
 
   void write(std::span<const int64_t> indices, const at::Tensor& samples) override {
-    std::call_once(opened_, [&] {
-      file_.emplace(path_, path_.string() + ".part").resize(0);
-      file_->write(header_, 0);
-    });
-    const at::Tensor dense = samples.contiguous();
-    const auto row_bytes = static_cast<int64_t>(dense[0].nbytes());
-    file_->write({static_cast<const char*>(dense.const_data_ptr()), dense.nbytes()},
-                 std::ssize(header_) + (indices[0] - contents_.images.first) * row_bytes);
+    const at::Tensor rows = pixels_ ? to_pixels(samples, contents_.range) : samples;
+    for (int64_t i = 0; i < std::ssize(indices); ++i) writer_.write(indices[i], rows[i]);
   }
 
-  std::vector<fs::path> finish() override {
-    write_file(path_.string() + ".json", dump_json(contents_.record, 2) + "\n");
-    file_->commit();
+  std::vector<std::filesystem::path> finish() override {
+    const Images& images = contents_.images;
+    writer_.finish(images.classes.empty() ? at::Tensor() : at::tensor(images.labels(images.indices())));
     return {path_};
   }
 
  private:
-  fs::path path_;
+  std::filesystem::path path_;
   Contents contents_;
-  // Opened with the first samples, so that a model that fails at once leaves no folder behind.
-  std::once_flag opened_;
-  std::optional<PartialFile> file_;
-  std::string header_;
+  bool pixels_;
+  ArrayWriter writer_;
 };
 
 }  // namespace
 
-std::unique_ptr<Sink> open_array(const OutputOptions& output, const Contents& contents) {
-  if (!output.overwrite && fs::exists(output.path)) {
-    throw Error("{} exists; choose another --out or add --overwrite", output.path.string());
-  }
-  return std::make_unique<Array>(output.path, contents);
+std::unique_ptr<Sink> open_array(const OutputOptions& output, const Contents& contents, bool pixels) {
+  return std::make_unique<Array>(output, contents, pixels);
 }
 
 }  // namespace ddim

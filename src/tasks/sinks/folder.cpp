@@ -14,7 +14,7 @@ class Folder final : public Sink {
  public:
   Folder(const OutputOptions& output, const Contents& contents)
       : folder_(output.path), contents_(contents), present_(contents.images.count) {
-    if (!output.overwrite && fs::exists(folder_)) survey();
+    if (fs::exists(folder_)) survey(output.overwrite);
   }
 
   std::vector<int64_t> missing() const override {
@@ -39,7 +39,7 @@ class Folder final : public Sink {
   fs::path path_of(int64_t index) const { return folder_ / fmt::format("{}-{:06}.png", contents_.images.seed, index); }
 
   // Every image of this seed counts, asked for or not: a folder of mixed settings would spoil an experiment.
-  void survey() {
+  void survey(bool overwrite) {
     const std::regex own_name(fmt::format(R"({}-(\d{{6}}|[1-9]\d{{6,9}})\.png)", contents_.images.seed));
     for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
       const std::string name = entry.path().filename();
@@ -47,13 +47,18 @@ class Folder final : public Sink {
       if (!std::regex_match(name, match, own_name)) continue;
       const int64_t place = std::stoll(match.str(1)) - contents_.images.first;
       const bool wanted = place >= 0 && place < contents_.images.count;
+      // Nothing is lost in replacing an empty file.
+      if (entry.is_regular_file() && entry.file_size() == 0) continue;
       const std::optional<std::string> record = read_png_record(entry.path());
-      if (record) {
+      try {
+        if (!record && wanted) check_picture_path({.path = entry.path()});
+        if (!record) continue;
         require_same_settings(parse_json(*record, entry.path().string()), contents_.record, entry.path());
-      } else if (wanted) {
-        check_picture_path({.path = entry.path()});
+        // A machine that loses power can leave a file cut short.
+        if (wanted) present_[place] = is_whole_png(entry.path());
+      } catch (const Error&) {
+        if (!overwrite) throw;
       }
-      if (wanted) present_[place] = true;
     }
   }
 

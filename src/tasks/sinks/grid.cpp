@@ -25,7 +25,8 @@ class Grid final : public Sink {
   }
 
   std::vector<std::filesystem::path> finish() override {
-    write_file(path_, encode_png(make_grid(pixels_, columns()), dump_json(contents_.record)));
+    const std::string png = encode_png(make_grid(pixels_, columns()), dump_json(contents_.record));
+    path_ == kStandardOutput ? write_to_standard_output(png) : write_file(path_, png);
     return {path_};
   }
 

@@ -9,6 +9,8 @@
 
 namespace ddim {
 
+constexpr std::string_view kStandardOutput = "-";
+
 struct OutputOptions {
   std::filesystem::path path = "outputs/samples.png";
   bool overwrite = false;
@@ -35,17 +37,22 @@ class Sink {
   virtual std::vector<std::filesystem::path> finish() = 0;
 };
 
+bool is_folder(const std::filesystem::path& path);
+
 /// The checks that need no model.
 void check_output(const OutputOptions& output);
 
 /// Chooses a grid, a folder or an array by the path's form.
 std::unique_ptr<Sink> open_sink(const OutputOptions& output, const Contents& contents);
 
+/// Refuses a path where something is, unless `overwrite` is set.
+void refuse_existing(const OutputOptions& output);
+
 /// A picture that ddim wrote may be replaced; another file only with `overwrite`.
 void check_picture_path(const OutputOptions& output);
 
 std::unique_ptr<Sink> open_grid(const OutputOptions& output, const Contents& contents);
 std::unique_ptr<Sink> open_folder(const OutputOptions& output, const Contents& contents);
-std::unique_ptr<Sink> open_array(const OutputOptions& output, const Contents& contents);
+std::unique_ptr<Sink> open_array(const OutputOptions& output, const Contents& contents, bool pixels);
 
 }  // namespace ddim

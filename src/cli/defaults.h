@@ -1,0 +1,16 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "tasks/sample.h"
+
+// Settings from elsewhere, which yield to the flags that are already given and to any that those exclude.
+namespace ddim::cli {
+
+/// Lines of `flag = value`, as TOML.
+void apply_config(CLI::App& command, const std::filesystem::path& path);
+
+/// The record of an output. It adds a check that the model and the other files are still the same.
+void apply_record(CLI::App& command, const std::filesystem::path& path, SampleOptions& options);
+
+}  // namespace ddim::cli

@@ -1,0 +1,36 @@
+#include "tasks/eval.h"
+
+#include "cli/commands.h"
+#include "cli/flags.h"
+
+namespace ddim::cli {
+
+void add_eval(CLI::App& app) {
+  CLI::App& command = *app.add_subcommand("eval", "Measure the Frechet distance between samples and real data");
+  command.footer("Example: ddim sample --count 2000 --out samples.npz && ddim eval samples.npz");
+  const auto options = std::make_shared<EvalOptions>();
+  const auto console = std::make_shared<ConsoleOptions>();
+  command.add_option("samples", options->samples, "A folder of pictures, an .npz, an .npy, an IDX file or statistics")
+      ->required();
+  add_quality_flags(command, options->quality);
+  Flags(command, "Quality")
+      .range("--range", options->quality.range, "Of an array of floats that ddim did not write [-1,1]");
+  const Flags output(command, "Output");
+  output.path("--save-statistics", options->statistics, "NAME.npz",
+              "Save the samples' statistics, for use as a --reference");
+  output.toggle("--overwrite", options->overwrite, "Replace what is there");
+  add_console_flags(command, *console);
+  add_engine_flags(command, options->engine);
+
+  command.callback([=] {
+    const Json summary = eval(*options, make_reporter(*console));
+    if (console->json) return fmt::print("{}\n", dump_json(summary));
+    if (summary.contains("frechet_distance")) {
+      fmt::print("Frechet distance {:.4f}, in the {} features of {}\n", summary["frechet_distance"].get<double>(),
+                 summary["dimensions"].get<int64_t>(), summary["features"].get<std::string>());
+    }
+    if (!console->quiet && !summary["files"].empty()) say(fmt::format("wrote {}", options->statistics.string()));
+  });
+}
+
+}  // namespace ddim::cli

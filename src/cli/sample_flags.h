@@ -1,0 +1,30 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "cli/console.h"
+#include "tasks/sample.h"
+
+namespace ddim::cli {
+
+/// The flags of `ddim sample`, which a line of `ddim batch` has too.
+class SampleFlags {
+ public:
+  explicit SampleFlags(CLI::App& command);
+  SampleFlags(const SampleFlags&) = delete;
+  SampleFlags& operator=(const SampleFlags&) = delete;
+  ~SampleFlags() = default;
+
+  /// After parsing, fills in what `--config` and then `--from` supply.
+  void complete();
+
+  SampleOptions options;
+  ConsoleOptions console;
+
+ private:
+  CLI::App& command_;
+  std::filesystem::path config_;
+  std::filesystem::path from_;
+};
+
+}  // namespace ddim::cli

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <filesystem>
+
+namespace ddim {
+
+bool has_picture_extension(const std::filesystem::path& path);
+
+/// A PNG or JPEG as uint8 H x W x C, grey or RGB. Any alpha is dropped.
+at::Tensor decode_picture(const std::filesystem::path& path);
+
+}  // namespace ddim

@@ -1,0 +1,115 @@
+#include "io/picture_set.h"
+
+#include <ATen/ops/stack.h>
+#include <arpa/inet.h>
+#include <fmt/ranges.h>
+#include <zlib.h>
+
+#include "ddim/error.h"
+#include "io/decode_picture.h"
+#include "io/file.h"
+#include "io/npz.h"
+#include "io/picture.h"
+
+namespace ddim {
+namespace fs = std::filesystem;
+namespace {
+
+PictureSet open_folder(const fs::path& folder) {
+  const std::vector<fs::path> files = pictures_in(folder);
+  if (files.empty()) throw Error("{} has no PNG or JPEG files", folder.string());
+  return {std::ssize(files),
+          [files, size = decode_picture(files[0]).sizes().slice(0, 2).vec(), done = size_t{0}](int64_t rows) mutable {
+            std::vector<at::Tensor> pictures;
+            int64_t channels = 1;
+            for (const fs::path& file : std::span(files).subspan(std::exchange(done, done + rows), rows)) {
+              const at::Tensor& picture = pictures.emplace_back(decode_picture(file));
+              if (picture.sizes().slice(0, 2) != at::IntArrayRef(size)) {
+                throw Error("{} is {}x{}, but {} is {}; resize the pictures to one size", file.string(),
+                            picture.size(0), picture.size(1), files[0].string(), fmt::join(size, "x"));
+              }
+              channels = std::max(channels, picture.size(2));
+            }
+            for (at::Tensor& picture : pictures) picture = picture.expand({-1, -1, channels});
+            return at::stack(pictures);
+          }};
+}
+
+// zlib reads a file that is not compressed as it is.
+ArrayStream open_idx(const fs::path& path) {
+  constexpr uint32_t kBytesInThreeAxes = 0x803;
+  open_file(path);
+  const std::shared_ptr<gzFile_s> file(gzopen(path.c_str(), "rb"), gzclose);
+  const ReadBytes read = [file](void* buffer, size_t size) { return gzfread(buffer, 1, size, file.get()) == size; };
+  std::array<uint32_t, 4> header{};
+  if (!read(header.data(), sizeof header) || ntohl(header[0]) != kBytesInThreeAxes) {
+    throw Error("{} is not a set of pictures; give a folder, an .npz, an .npy or an IDX file of images", path.string());
+  }
+  return stream_rows({at::kByte, false, false, {ntohl(header[1]), ntohl(header[2]), ntohl(header[3])}, sizeof header},
+                     read, path);
+}
+
+ArrayStream open_array(const fs::path& path) {
+  const std::string extension = lower_extension(path);
+  if (extension == ".npy") {
+    const at::Tensor array = read_npy(path);
+    return {array.sizes().vec(), [array, done = int64_t{0}](int64_t rows) mutable {
+              return array.narrow(0, std::exchange(done, done + rows), rows);
+            }};
+  }
+  if (extension != ".npz") return open_idx(path);
+  const NpzReader archive(path);
+  const std::vector<std::string> names = archive.names();
+  if (!archive.has("arr_0") && names.size() != 1) {
+    throw Error("{} has no arr_0, and it is unclear which of its {} arrays holds the pictures", path.string(),
+                names.size());
+  }
+  return archive.stream(names.size() == 1 ? names[0] : "arr_0");
+}
+
+// Floats from 0 to 1 or to 255 would be misread as the usual -1 to 1.
+void require_usual_range(const at::Tensor& values, const fs::path& path) {
+  const auto low = values.min().item<double>();
+  const auto high = values.max().item<double>();
+  if (low >= 0 || high > 4)
+    throw Error("{} has values from {:.3g} to {:.3g}; give their range with --range LOW,HIGH", path.string(), low,
+                high);
+}
+
+}  // namespace
+
+std::vector<fs::path> pictures_in(const fs::path& folder) {
+  std::vector<fs::path> files;
+  for (auto entry = fs::recursive_directory_iterator(folder); entry != fs::end(entry); ++entry) {
+    if (entry->path().filename().string().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if (has_picture_extension(entry->path()) && entry->is_regular_file()) {
+      files.push_back(entry->path());
+    }
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+PictureSet open_pictures(const fs::path& path, std::optional<Range> range) {
+  if (fs::is_directory(path)) return open_folder(path);
+  const ArrayStream array = open_array(path);
+  const Shape& shape = array.shape;
+  const bool channels_last = shape.size() == 4 && is_picture({shape[3], shape[1], shape[2]});
+  if ((shape.size() != 3 && !channels_last && !(shape.size() == 4 && is_picture({shape[1], shape[2], shape[3]}))) ||
+      std::ranges::count(shape, 0) > 0) {
+    throw Error("{} has shape {}, not that of grey or RGB pictures", path.string(), fmt::join(shape, "x"));
+  }
+  return {shape[0], [=](int64_t rows) mutable {
+            at::Tensor values = array.next(rows);
+            values = values.dim() == 3 ? values.unsqueeze(1) : channels_last ? values.permute({0, 3, 1, 2}) : values;
+            if (values.scalar_type() == at::kByte) return values.permute({0, 2, 3, 1}).contiguous();
+            if (!values.isfinite().all().item<bool>())
+              throw Error("{} holds values that are not finite", path.string());
+            if (!range) require_usual_range(values, path);
+            range = range.value_or(Range{});
+            return to_pixels(values.to(at::kFloat), *range);
+          }};
+}
+
+}  // namespace ddim

@@ -1,0 +1,40 @@
+#include "tasks/eval.h"
+
+#include "io/file.h"
+#include "io/output_file.h"
+#include "tasks/sinks/sink.h"
+
+namespace ddim {
+
+Json eval(const EvalOptions& options, const Reporter& reporter) {
+  const bool saves = !options.statistics.empty();
+  if (saves) {
+    if (lower_extension(options.statistics) != ".npz")
+      throw UsageError("--save-statistics needs a name that ends in .npz");
+    check_writable(options.statistics);
+    refuse_existing({options.statistics, options.overwrite});
+  }
+  if (!std::filesystem::is_directory(options.samples)) open_file(options.samples);
+  const std::optional<Json> record = record_of_set(options.samples);
+  const std::string model =
+      record ? field<std::string>(field<Json>(field<Json>(*record, "settings"), "model"), "name") : "";
+  const Judge judge(options.quality, model, options.engine, reporter);
+  const std::optional<Statistics> reference =
+      !saves || !options.quality.reference.empty() ? std::optional(judge.reference()) : std::nullopt;
+  const Statistics samples = judge.measure(options.samples);
+
+  Json summary{{"features", judge.features_name()},
+               {"dimensions", samples.mean.numel()},
+               {"count", samples.count},
+               {"files", Json::array()}};
+  if (saves) {
+    write_statistics(options.statistics, samples);
+    summary["files"].push_back(options.statistics);
+  }
+  if (reference)
+    summary.update(
+        {{"frechet_distance", frechet_distance(samples, *reference)}, {"reference_count", reference->count}});
+  return summary;
+}
+
+}  // namespace ddim

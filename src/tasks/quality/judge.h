@@ -1,0 +1,48 @@
+#pragma once
+
+#include "ddim/engine.h"
+#include "io/json.h"
+#include "io/picture_set.h"
+#include "tasks/quality/statistics.h"
+
+namespace ddim {
+
+struct QualityOptions {
+  /// A TorchScript file, or the name of a bundled model for its classifier. By default, the samples' model.
+  std::string features{};
+  /// Real pictures or their statistics. By default, those that a bundled classifier comes with.
+  std::filesystem::path reference{};
+  /// Of an array of floats that has no record.
+  std::optional<Range> range{};
+};
+
+/// Measures sets of pictures with one feature network.
+class Judge {
+ public:
+  /// `model_name` is that of the model that made the samples, or empty if it is unknown.
+  Judge(QualityOptions options, const std::string& model_name, const EngineOptions& engine, Reporter reporter);
+
+  const std::string& features_name() const { return features_name_; }
+  bool has_reference() const { return !options_.reference.empty(); }
+  Statistics reference() const;
+
+  /// Says so if the pictures are too few, or repeated.
+  Statistics measure(const PictureSet& pictures, const std::string& name) const;
+  /// Pictures, or statistics that were stored with the same features.
+  Statistics measure(const std::filesystem::path& path) const;
+
+ private:
+  std::pair<Engine, int64_t> engine_for(const at::Tensor& pixels) const;
+
+  QualityOptions options_;
+  EngineOptions engine_options_;
+  Reporter reporter_;
+  std::string features_name_;
+  std::string features_hash_;
+  Module module_;
+};
+
+/// The record of an array, or of the first picture in a folder, if ddim wrote it.
+std::optional<Json> record_of_set(const std::filesystem::path& path);
+
+}  // namespace ddim

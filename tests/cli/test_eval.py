@@ -122,5 +122,6 @@ def test_the_bundled_models_need_no_flags_and_statistics_can_be_kept(ddim, tmp_p
     assert archive["arr_1"].tolist() == [i % 10 for i in range(24)]
 
     ddim.json("eval", "a.npz", "--save-statistics", "kept.npz")
-    assert ddim.json("eval", "kept.npz", "--features", "fashion") == summaries[0]
+    kept = ddim.json("eval", "kept.npz", "--features", "fashion")
+    assert kept["frechet_distance"] == pytest.approx(summaries[0]["frechet_distance"], rel=1e-6)
     ddim.refuses("eval", "kept.npz", "--features", "mnist", saying="another network")

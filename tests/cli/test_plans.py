@@ -35,11 +35,11 @@ def test_options_that_a_solver_lacks_are_refused(ddim):
 
 
 def test_a_tuned_plan_beats_unipc_on_noises_it_has_not_seen(ddim, tmp_path):
-    summary = ddim.json("tune", "--steps", 4, "--count", 36, "--seed", 5, "--out", "plan.json")
-    unseen = ["--seed", 5, "--first", 24, "--count", 12]
+    summary = ddim.json("tune", "--steps", 6, "--count", 72, "--seed", 5, "--out", "plan.json")
+    unseen = ["--seed", 5, "--first", 48, "--count", 24]
     converged = ddim.array(*unseen, "--sampler", "dpm++", "--steps", 100)
     found = ddim.array(*unseen, "--plan", "plan.json")
-    assert (ddim.summary["calls"], ddim.summary["timesteps"]) == (4, summary["timesteps"])
+    assert (ddim.summary["calls"], ddim.summary["timesteps"]) == (6, summary["timesteps"])
     assert rmse(found, converged) == pytest.approx(summary["rmse"]["plan"], rel=1e-4)
     assert summary["rmse"]["plan"] < 0.9 * min(summary["rmse"]["unipc"], summary["rmse"]["ddim"])
     assert np.abs(found).max() <= 1
@@ -50,7 +50,7 @@ def test_a_tuned_plan_beats_unipc_on_noises_it_has_not_seen(ddim, tmp_path):
     plan = json.loads((tmp_path / "plan.json").read_text())
     for changes, message in [
         ({"format": 2}, "update ddim"),
-        ({"weights": [[1]] * 4}, "1 weights"),
+        ({"weights": [[1]] * 6}, "1 weights"),
         ({"timesteps": [1, 2, 3, 4]}, "fall"),
     ]:
         (tmp_path / "bad.json").write_text(json.dumps(plan | changes))

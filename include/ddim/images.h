@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ddim/network.h"
+#include "ddim/plan.h"
 #include "ddim/training.h"
 
 namespace ddim {
@@ -26,24 +27,49 @@ struct ImageOptions {
   std::vector<std::filesystem::path> conditions{};
 };
 
+/// Gives a row for each of the images. It is called from several threads at once.
+using Rows = std::function<at::Tensor(std::span<const int64_t> indices)>;
+
+/// Row i for image i, as float32 if it holds floats. The last row serves any image beyond.
+Rows rows_of(at::Tensor array);
+
+/// How images start from existing ones. The parts apply in this order.
+struct Edit {
+  Rows originals{};
+  /// How much of an original is left once it is mixed with the start noise.
+  double alpha_bar = 1;
+  /// Run first, with these labels and this guidance.
+  Plan inversion{};
+  std::vector<int64_t> source_classes{};
+  double source_guidance = 1;
+  /// If defined, an image stays its original wherever this is false.
+  at::Tensor mask{};
+};
+
 /// What makes each image itself. Image i takes row i of an array, and class i of the list, cycling.
 struct Images {
   uint32_t seed = 0;
   int64_t first = 0;
   int64_t count = 16;
   /// In place of the seed's start noise.
-  at::Tensor noise{};
+  Rows noise{};
   /// Empty for a model that takes no label.
   std::vector<int64_t> classes{};
   double guidance = 1;
   /// Further inputs of the model. One with a single row serves every image.
   std::vector<at::Tensor> conditions{};
+  Edit edit{};
 
   std::vector<int64_t> indices() const;
-  std::vector<int64_t> labels(std::span<const int64_t> indices) const;
 };
 
+/// The label of each of those images.
+at::Tensor labels_of(const std::vector<int64_t>& classes, std::span<const int64_t> indices);
+
+/// Looks up numbers, names or "all", which no words at all mean too.
+std::vector<int64_t> choose_classes(const Training& training, const std::vector<std::string>& words);
+
 /// Reads the arrays and checks everything against the model.
-Images choose_images(const Training& training, const ImageOptions& options);
+Images choose_images(const Training& training, const ImageOptions& options = {});
 
 }  // namespace ddim

@@ -16,6 +16,14 @@ struct Estimate {
 
 using Denoiser = std::function<Estimate(const at::Tensor& x, const Step& step)>;
 
+struct StepReport {
+  size_t index;
+  at::Tensor before;
+  /// Clamped, if the plan clamps it.
+  at::Tensor x0;
+  at::Tensor after;
+};
+
 struct LoopHooks {
   Denoiser denoise;
   /// Brings x0 into the data's range. Empty leaves it as it is.
@@ -23,7 +31,7 @@ struct LoopHooks {
   /// Standard normal noise in the shape of x. Needed only for a plan that adds noise.
   std::function<at::Tensor()> draw_noise{};
   /// Called after each step. It may throw to cancel.
-  std::function<void(size_t step, const at::Tensor& x)> observe{};
+  std::function<void(const StepReport&)> observe{};
 };
 
 /// Takes x through the plan. A value that stops being finite is an error that names the step.

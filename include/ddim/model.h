@@ -24,10 +24,15 @@ struct Module {
   std::vector<int64_t> suspected_batches{};
 };
 
-struct Model {
+/// What a record keeps of a model or another file.
+struct Identity {
   /// With no private path in it.
-  std::string name;
+  std::string name{};
   std::string hash{};
+};
+
+struct Model {
+  Identity identity;
   Training training{};
   Module module{};
   /// For a diffusers model, the flags that give the images of its DDIM and DDPM schedulers.

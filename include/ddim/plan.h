@@ -66,6 +66,15 @@ Plan dpm_solver_plan(const NoiseSchedule& schedule, std::span<const int> timeste
 /// UniPC of order 2 with B(h) = e^h - 1, of Zhao et al. 2023.
 Plan unipc_plan(const NoiseSchedule& schedule, std::span<const int> timesteps, const PlanOptions& options = {});
 
+/// Undoes the eta 0 `ddim_plan` of the same arguments, with 1 + `refinements` calls for each of its steps.
+Plan inversion_plan(const NoiseSchedule& schedule, std::span<const int> timesteps, int refinements,
+                    const PlanOptions& options = {});
+
+/// `ddim_plan`, going back `repeats` times over each step, so that what is repainted comes to fit what is kept. After
+/// RePaint, of Lugmayr et al. 2022.
+Plan resampling_plan(const NoiseSchedule& schedule, std::span<const int> timesteps, int repeats,
+                     const PlanOptions& options = {});
+
 /// A row has the weight of the start noise, and then those of every x0 so far.
 Plan fitted_plan(const NoiseSchedule& schedule, std::span<const int> timesteps,
                  std::span<const std::vector<double>> weights, Clip clip);

@@ -1,6 +1,7 @@
 """Each engine runs in a process of its own, so that its memory and threads are its own."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import numpy as np
 
 from benchmarking.models import ROOT, TIMESTEP
 
-DDIM = ROOT / "build" / "ddim"
+DDIM = Path(os.environ.get("DDIM_COMMAND", ROOT / "build" / "ddim"))
 
 
 @dataclass

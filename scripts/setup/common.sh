@@ -32,15 +32,19 @@ find_conda() {
   }
 }
 
+run_conda() {
+  local conda
+  conda=$(find_conda)
+  MAMBA_ROOT_PREFIX=$deps/mamba CONDA_PKGS_DIRS=$deps/mamba/pkgs "$conda" "$@"
+}
+
 # A copy of the list marks a finished installation, so a changed list or an interrupted run installs again.
 install_environment() {
-  local prefix=$deps/$1 list=$lists/$1.txt conda
+  local prefix=$deps/$1 list=$lists/$1.txt
   cmp -s "$list" "$prefix/$1.txt" && return
   echo "Installing the $1 dependencies into $prefix"
-  conda=$(find_conda)
   rm -rf "$prefix"
-  MAMBA_ROOT_PREFIX=$deps/mamba CONDA_PKGS_DIRS=$deps/mamba/pkgs \
-    "$conda" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge --file "$list"
+  run_conda create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge --file "$list"
   cp "$list" "$prefix/"
 }
 
@@ -56,17 +60,34 @@ install_python() {
   install_wheels python
 }
 
-# conda-forge has no stb. Where apt cannot supply it, CMake fetches the same commit.
-install_stb() {
-  [[ -d $deps/stb ]] && return
+# unpack_debian FOLDER APT-COMMAND...: unpacks what the command downloads under .deps, without root.
+unpack_debian() {
+  local target=$deps/$1 work=$deps/apt package
+  [[ -d $target ]] && return
   command -v apt-get >/dev/null || return 0
-  local work=$deps/apt
-  local apt=(apt-get -qq -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o "APT::Sandbox::User=$(id -un)")
-  mkdir -p "$work/lists/partial"
-  if (cd "$work" && { "${apt[@]}" update || true; } && "${apt[@]}" download libstb-dev && dpkg -x libstb-dev*.deb stb); then
-    mv "$work/stb" "$deps/stb"
+  local apt=(apt-get -qq -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o "Dir::Cache::Archives=$work"
+    -o "APT::Sandbox::User=$(id -un)" -o Debug::NoLocking=1)
+  mkdir -p "$work/lists/partial" "$work/partial"
+  if (cd "$work" && { "${apt[@]}" update || true; } && "${apt[@]}" "${@:2}"); then
+    for package in "$work"/*.deb; do dpkg -x "$package" "$work/unpacked"; done
+    mv "$work/unpacked" "$target"
   fi
   rm -rf "$work"
+}
+
+# conda-forge has no stb. Where apt cannot supply it, CMake fetches the same commit.
+install_stb() { unpack_debian stb download libstb-dev; }
+
+# Nor has it Chromium, which tests the pages.
+install_chromium() {
+  command -v chromium-headless-shell chromium google-chrome >/dev/null && return
+  unpack_debian chromium install --download-only --no-install-recommends --yes chromium-headless-shell
+}
+
+# What Clang needs to use the standard library of the build's GCC.
+clang_flags() {
+  echo "--gcc-install-dir=$(dirname "$("$deps/build/bin/g++" -print-libgcc-file-name)")"
+  echo "--sysroot=$("$deps/build/bin/g++" -print-sysroot)"
 }
 
 # configure FOLDER [CMAKE OPTION...]

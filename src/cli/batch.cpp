@@ -4,7 +4,9 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/sample_flags.h"
+#include "io/file.h"
 #include "io/output_file.h"
+#include "io/text.h"
 #include "io/words.h"
 
 namespace ddim::cli {
@@ -27,34 +29,27 @@ class Batch {
   explicit Batch(Reporter reporter) : reporter_(std::move(reporter)) {}
 
   Json run(int64_t line, std::vector<std::string> words) {
-    for (const char* optional : {"ddim", "sample"}) {
-      if (!words.empty() && words[0] == optional) words.erase(words.begin());
-    }
     CLI::App command;
-    command.set_help_flag();
     SampleFlags flags(command);
-    std::ranges::reverse(words);
-    command.parse(words);
+    flags.parse(std::move(words));
     flags.complete();
     if (flags.options.output.path == kStandardOutput)
       throw UsageError("standard output carries the answers; give --out a path");
-    Claim claim{};
+    std::vector<Claim> claims;
     flags.options.checks.emplace_back([&](const fs::path& path, const Json& record) {
       const auto first = record["first"].get<int64_t>();
-      claim = {line, fs::weakly_canonical(fs::absolute(path)), record["settings"]["seed"], first,
-               first + record["count"].get<int64_t>()};
-      require_unclaimed(claim, is_folder(path));
+      claims.push_back(
+          {line, real_path(path), record["settings"]["seed"], first, first + record["count"].get<int64_t>()});
+      require_unclaimed(claims.back(), is_folder(path));
     });
     Json summary = sample(flags.options, reporter_, cache_);
-    claims_.emplace(key_of(claim.path), claim);
+    for (const Claim& claim : claims) claims_.emplace(claim.path, claim);
     return summary;
   }
 
  private:
-  static fs::path key_of(const fs::path& path) { return path.has_filename() ? path : path.parent_path(); }
-
   void require_unclaimed(const Claim& claim, bool in_folder) const {
-    for (auto [entry, end] = claims_.equal_range(key_of(claim.path)); entry != end; ++entry) {
+    for (auto [entry, end] = claims_.equal_range(claim.path); entry != end; ++entry) {
       const Claim& other = entry->second;
       if (in_folder && (other.seed != claim.seed || other.end <= claim.first || claim.end <= other.first)) continue;
       throw UsageError("it would write over the output of line {}; give it its own --out", other.line);
@@ -111,7 +106,7 @@ void add_batch(CLI::App& app) {
     if (*path != "-") file.open(*path);
     if (*path != "-" && !file) throw Error("cannot read {}; check the path", *path);
     const int64_t failures = run_lines(*path == "-" ? std::cin : file, *console);
-    if (failures > 0) throw Error("{} job{} failed", failures, failures == 1 ? "" : "s");
+    if (failures > 0) throw Error("{} failed", counted(failures, "job"));
   });
 }
 

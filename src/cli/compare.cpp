@@ -2,21 +2,18 @@
 
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "io/text.h"
 
 namespace ddim::cli {
 namespace {
 
-void print_table(const Json& rows) {
-  std::vector<std::string> lines(rows.size() + 1);
+void print_rows(const Json& summary) {
+  std::vector<std::vector<std::string>> columns;
   for (const char* column : kCompareColumns) {
     std::vector<std::string> cells{column};
-    for (const Json& row : rows) cells.push_back(cell_text(row, column));
-    if (std::ranges::count(cells, "") == std::ssize(rows)) continue;
-    const size_t width = std::ranges::max(cells, {}, &std::string::size).size();
-    for (size_t i = 0; i < lines.size(); ++i) lines[i] += fmt::format("{:<{}}  ", cells[i], width);
+    for (const Json& row : summary["rows"]) cells.push_back(cell_text(row, column));
+    if (std::ranges::count(cells, "") < std::ssize(summary["rows"])) columns.push_back(cells);
   }
-  for (const std::string& line : lines) fmt::print("{}\n", trimmed(line));
+  print_table(columns);
 }
 
 // NAME or NAME:ETA.
@@ -54,24 +51,12 @@ void add_compare(CLI::App& app) {
                        2, kMaxCount);
   add_quality_flags(command, options->quality);
   add_image_flags(command, options->job.images);
-  const Flags output(command, "Output");
-  output.path("--out", options->folder, "DIR", "Where the files go [outputs/]");
-  output.toggle("--overwrite", options->overwrite, "Replace files that ddim did not write");
-  add_console_flags(command, *console);
+  add_output_flags(command, options->output, *console, "The folder for the grids, the table and the report");
   add_decoder_flag(command, options->job);
   add_model_flags(command, options->job);
   add_engine_flags(command, options->job.engine);
 
-  command.callback([=] {
-    const Json summary = compare(*options, make_reporter(*console));
-    if (console->json) {
-      fmt::print("{}\n", dump_json(summary));
-      return;
-    }
-    print_table(summary["rows"]);
-    if (!console->quiet)
-      say(fmt::format("wrote {}", fmt::join(summary["files"].get<std::vector<std::string>>(), ", ")));
-  });
+  command.callback([=] { conclude(*console, compare(*options, make_reporter(*console)), print_rows); });
 }
 
 }  // namespace ddim::cli

@@ -95,8 +95,8 @@ void apply_config(CLI::App& command, const std::filesystem::path& path) {
 
 void apply_record(CLI::App& command, const std::filesystem::path& path, SampleOptions& options) {
   const Json record = read_record(path);
-  if (record.contains("rows"))
-    throw UsageError("{} compares several settings; give --from a picture from `ddim sample`", path.string());
+  if (record.contains("rows") || has_field(field(record, "settings", Json()), "command"))
+    throw UsageError("{} was made by another command; give --from a picture from `ddim sample`", path.string());
   std::set<std::string> supplied;
   within(path.string(), [&] {
     const Json flags = flags_in(record, command);

@@ -4,6 +4,15 @@
 #include "cli/flags.h"
 
 namespace ddim::cli {
+namespace {
+
+void print_distance(const Json& summary) {
+  if (!summary.contains("frechet_distance")) return;
+  fmt::print("Frechet distance {:.4f}, in the {} features of {}\n", summary["frechet_distance"].get<double>(),
+             summary["dimensions"].get<int64_t>(), summary["features"].get<std::string>());
+}
+
+}  // namespace
 
 void add_eval(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("eval", "Measure the Frechet distance between samples and real data");
@@ -15,22 +24,11 @@ void add_eval(CLI::App& app) {
   add_quality_flags(command, options->quality);
   Flags(command, "Quality")
       .range("--range", options->quality.range, "Of an array of floats that ddim did not write [-1,1]");
-  const Flags output(command, "Output");
-  output.path("--save-statistics", options->statistics, "NAME.npz",
-              "Save the samples' statistics, for use as a --reference");
-  output.toggle("--overwrite", options->overwrite, "Replace what is there");
-  add_console_flags(command, *console);
+  add_output_flags(command, options->statistics, *console, "Save the samples' statistics to NAME.npz, for --reference",
+                   "--save-statistics");
   add_engine_flags(command, options->engine);
 
-  command.callback([=] {
-    const Json summary = eval(*options, make_reporter(*console));
-    if (console->json) return fmt::print("{}\n", dump_json(summary));
-    if (summary.contains("frechet_distance")) {
-      fmt::print("Frechet distance {:.4f}, in the {} features of {}\n", summary["frechet_distance"].get<double>(),
-                 summary["dimensions"].get<int64_t>(), summary["features"].get<std::string>());
-    }
-    if (!console->quiet && !summary["files"].empty()) say(fmt::format("wrote {}", options->statistics.string()));
-  });
+  command.callback([=] { conclude(*console, eval(*options, make_reporter(*console)), print_distance); });
 }
 
 }  // namespace ddim::cli

@@ -46,7 +46,10 @@ void add_model_flags(CLI::App& command, JobOptions& options) {
   const Flags model(command, "Model");
   model.text("--model", "MODEL",
              "mnist, fashion, a TorchScript file, a diffusers folder or a Hugging Face name [mnist]",
-             [&](const std::string& source) { options.model = source; });
+             [&](const std::string& source) {
+               if (source.empty()) throw UsageError("--model is empty; give a name or a path");
+               options.model = source;
+             });
 
   const Flags flags(command, "How the model was trained, where it does not say");
   TrainingOverrides& training = options.training;
@@ -105,14 +108,19 @@ void add_step_flags(CLI::App& command, SolverOptions& options) {
   flags.choice<Variance>("--variance", options.variance, "The size of a step's noise [posterior]");
 }
 
-void add_solver_flags(CLI::App& command, SolverOptions& options) {
+void add_path_flags(CLI::App& command, SolverOptions& options) {
   const Flags flags(command, "Sampling");
-  flags.choice<Method>("--sampler", options.method, "The method [ddim]");
   flags.number<int>("--steps", options.steps, "Network calls per image [50; T for ddpm]");
   flags.number<double>("--eta", options.eta, "From 0, deterministic, to 1, DDPM's noise [0]", 0, 1);
   add_step_flags(command, options);
-  flags.number<double>("--final-alpha-bar", options.final_alpha_bar, "Where the last step lands [1]", 0, 1);
   flags.number<int>("--timesteps", options.timesteps, "Visit exactly these")->excludes("--steps", "--spacing");
+}
+
+void add_solver_flags(CLI::App& command, SolverOptions& options) {
+  const Flags flags(command, "Sampling");
+  flags.choice<Method>("--sampler", options.method, "The method [ddim]");
+  add_path_flags(command, options);
+  flags.number<double>("--final-alpha-bar", options.final_alpha_bar, "Where the last step lands [1]", 0, 1);
 }
 
 void add_decoder_flag(CLI::App& command, JobOptions& options) {
@@ -133,6 +141,16 @@ void add_console_flags(CLI::App& command, ConsoleOptions& options) {
   const Flags flags(command, "Output");
   flags.toggle("--json", options.json, "Print a JSON summary on standard output");
   flags.toggle("--quiet", options.quiet, "Show no progress");
+}
+
+CLI::Option* add_output_flags(CLI::App& command, OutputOptions& output, ConsoleOptions& console, std::string_view help,
+                              const std::string& flag) {
+  const Flags flags(command, "Output");
+  const std::string fallback = output.path.empty() ? "" : fmt::format(" [{}]", output.path.string());
+  CLI::Option* option = flags.path(flag, output.path, "PATH", std::string(help) + fallback);
+  flags.toggle("--overwrite", output.overwrite, "Replace what is there");
+  add_console_flags(command, console);
+  return option;
 }
 
 }  // namespace ddim::cli

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <limits>
 
-#include "cli/console.h"
+#include "cli/results.h"
 #include "ddim/names.h"
 #include "tasks/job.h"
 #include "tasks/quality/judge.h"
@@ -87,10 +87,18 @@ void add_image_flags(CLI::App& command, ImageOptions& options);
 void add_engine_flags(CLI::App& command, EngineOptions& options);
 /// Spacing, clip and variance.
 void add_step_flags(CLI::App& command, SolverOptions& options);
-/// Those, and the method, eta and timesteps.
+/// Those, and eta and the timesteps.
+void add_path_flags(CLI::App& command, SolverOptions& options);
+/// Those, and the method and where it ends.
 void add_solver_flags(CLI::App& command, SolverOptions& options);
 void add_quality_flags(CLI::App& command, QualityOptions& options);
 void add_decoder_flag(CLI::App& command, JobOptions& options);
 void add_console_flags(CLI::App& command, ConsoleOptions& options);
+
+constexpr std::string_view kImageForms = "NAME.png, NAME.gif, DIR/, NAME.npy or NAME.npz";
+
+/// Those, and where the result goes.
+CLI::Option* add_output_flags(CLI::App& command, OutputOptions& output, ConsoleOptions& console, std::string_view help,
+                              const std::string& flag = "--out");
 
 }  // namespace ddim::cli

@@ -81,13 +81,8 @@ void add_info(CLI::App& app) {
 
   command.callback([=] {
     const Json summary = info(*options, make_reporter(*console));
-    if (console->json) {
-      fmt::print("{}\n", dump_json(summary));
-    } else if (is_output(options->model)) {
-      print_fields(summary);
-    } else {
-      print_model(summary);
-    }
+    if (console->json) return fmt::print("{}\n", dump_json(summary));
+    is_output(options->model) ? print_fields(summary) : print_model(summary);
   });
 }
 

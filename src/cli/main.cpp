@@ -1,9 +1,13 @@
+#include <ATen/Parallel.h>
+#include <torch/version.h>
+
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cpu/kernels/target.h"
 
 namespace ddim::cli {
 namespace {
@@ -11,13 +15,23 @@ namespace {
 constexpr int kUsageStatus = 2;
 constexpr int kSignalStatus = 128;
 
+std::string describe_version() {
+  return fmt::format("ddim {}\nLibTorch {}\ninstruction set {}\nGPU none: this build runs on the CPU", DDIM_VERSION,
+                     TORCH_VERSION, cpu::current_target().name);
+}
+
 int run(int argc, char** argv) {
   CLI::App app("A fast sampler for diffusion models", "ddim");
   app.footer("Example: ddim sample --steps 50 --eta 0");
-  app.set_version_flag("--version", "ddim " DDIM_VERSION);
+  app.set_version_flag("--version", describe_version);
   app.require_subcommand(0, 1);
   add_sample(app);
   add_compare(app);
+  add_explain(app);
+  add_invert(app);
+  add_reconstruct(app);
+  add_interpolate(app);
+  add_edit(app);
   add_tune(app);
   add_eval(app);
   add_batch(app);
@@ -56,6 +70,8 @@ int main(int argc, char** argv) {
   // A closed pipe ends the run quietly, and a file-size limit is an error like a full disk.
   std::signal(SIGPIPE, SIG_DFL);
   std::signal(SIGXFSZ, SIG_IGN);
+  // Engines take the threads that they need. Elsewhere, sums must not depend on how many there are.
+  at::set_num_threads(1);
   const int status = ddim::cli::run(argc, argv);
   std::fflush(nullptr);
   // Unregistering LibTorch's operators would take a noticeable part of a short run.

@@ -30,16 +30,23 @@ SampleFlags::SampleFlags(CLI::App& command) : command_(command) {
   Flags(command, "Images")
       .text("--shard", "I/N", "Make share I of N, from 0; auto asks Slurm, MPI or torchrun",
             [this](const std::string& text) { options.shard = parse_shard(text); });
-  const Flags output(command, "Output");
-  output.path("--out", options.output.path, "PATH",
-              "NAME.png, DIR/, NAME.npy, NAME.npz, or - for a PNG on standard output [outputs/samples.png]");
-  output.toggle("--overwrite", options.output.overwrite, "Replace what is there");
-  add_console_flags(command, console);
+  add_output_flags(command, options.output, console, fmt::format("{}; - is a PNG on standard output", kImageForms));
+  Flags(command, "Output")
+      .path("--trace", options.trace, "FILE", "Show each step's x and x0 estimate, in NAME.png or NAME.gif");
   add_decoder_flag(command, options.job);
   add_model_flags(command, options.job);
   add_engine_flags(command, options.job.engine);
   Flags(command, "Engine")
       .toggle("--profile", options.job.engine.profile, "Print the time spent in each kind of layer");
+}
+
+void SampleFlags::parse(std::vector<std::string> words) {
+  for (const char* optional : {"ddim", "sample"}) {
+    if (!words.empty() && words[0] == optional) words.erase(words.begin());
+  }
+  std::ranges::reverse(words);
+  command_.set_help_flag();
+  command_.parse(words);
 }
 
 void SampleFlags::complete() {

@@ -15,6 +15,9 @@ class SampleFlags {
   SampleFlags& operator=(const SampleFlags&) = delete;
   ~SampleFlags() = default;
 
+  /// Takes the words of a line, which may start with `ddim sample`.
+  void parse(std::vector<std::string> words);
+
   /// After parsing, fills in what `--config` and then `--from` supply.
   void complete();
 

@@ -4,6 +4,18 @@
 #include "cli/flags.h"
 
 namespace ddim::cli {
+namespace {
+
+void print_errors(const Json& summary) {
+  fmt::print("timesteps {}, fitted in {:.0f} s\n", fmt::join(summary["timesteps"].get<std::vector<int>>(), ", "),
+             summary["seconds"].get<double>());
+  fmt::print("RMSE from the converged image at {} calls, on {} noises that were not fitted:\n",
+             summary["timesteps"].size(), summary["checked_on"].get<int64_t>());
+  for (const char* name : {"plan", "unipc", "ddim"})
+    fmt::print("  {:<6}{:.4f}\n", name, summary["rmse"][name].get<double>());
+}
+
+}  // namespace
 
 void add_tune(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("tune", "Fit a plan of few calls to a model, for --plan");
@@ -17,24 +29,11 @@ void add_tune(CLI::App& app) {
                         "Noises, of which a third only judge the fit [by sample size]", 3, kMaxCount);
   flags.number<uint32_t>("--seed", options->job.images.seed, "Their seed [2^31]");
   add_input_flags(command, options->job.images);
-  const Flags output(command, "Output");
-  output.path("--out", options->path, "PLAN.json", "Where the plan goes [outputs/plan.json]");
-  output.toggle("--overwrite", options->overwrite, "Replace what is there");
-  add_console_flags(command, *console);
+  add_output_flags(command, options->output, *console, "Where the plan goes");
   add_model_flags(command, options->job);
   add_engine_flags(command, options->job.engine);
 
-  command.callback([=] {
-    const Json summary = tune(*options, make_reporter(*console));
-    if (console->json) return fmt::print("{}\n", dump_json(summary));
-    fmt::print("timesteps {}\n", fmt::join(summary["timesteps"].get<std::vector<int>>(), ", "));
-    fmt::print("RMSE from the converged image at {} calls, on {} noises that were not fitted:\n", options->steps,
-               summary["checked_on"].get<int64_t>());
-    for (const char* name : {"plan", "unipc", "ddim"})
-      fmt::print("  {:<6}{:.4f}\n", name, summary["rmse"][name].get<double>());
-    if (!console->quiet)
-      say(fmt::format("wrote {} in {:.0f} s", options->path.string(), summary["seconds"].get<double>()));
-  });
+  command.callback([=] { conclude(*console, tune(*options, make_reporter(*console)), print_errors); });
 }
 
 }  // namespace ddim::cli

@@ -8,7 +8,7 @@ namespace ddim {
 
 bool has_picture_extension(const std::filesystem::path& path);
 
-/// A PNG or JPEG as uint8 H x W x C, grey or RGB. Any alpha is dropped.
+/// A PNG or JPEG as uint8 H x W x C, grey or RGB with or without alpha, and upright as its EXIF data says.
 at::Tensor decode_picture(const std::filesystem::path& path);
 
 }  // namespace ddim

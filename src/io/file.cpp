@@ -1,7 +1,6 @@
 #include "io/file.h"
 
 #include <cerrno>
-#include <iterator>
 #include <system_error>
 #include <vector>
 
@@ -33,10 +32,10 @@ std::string read_start(const fs::path& path, size_t length) {
 }
 
 std::string read_file(const fs::path& path, uintmax_t limit) {
-  std::ifstream file = open_file(path);
+  open_file(path);
   if (fs::file_size(path) > limit)
     throw Error("{} is over the limit of {} bytes for such a file", path.string(), limit);
-  return {std::istreambuf_iterator<char>(file), {}};
+  return read_start(path, fs::file_size(path));
 }
 
 void refuse_lfs_pointer(const fs::path& path) {
@@ -60,5 +59,12 @@ std::string hash_files(std::span<const fs::path> paths) {
 }
 
 std::string hash_text(std::string_view text) { return fmt::format("{:016x}", XXH3_64bits(text.data(), text.size())); }
+
+Identity identify(const fs::path& path) { return {path.filename(), hash_files({&path, 1})}; }
+
+fs::path real_path(const fs::path& path) {
+  const fs::path real = fs::weakly_canonical(fs::absolute(path));
+  return real.has_filename() ? real : real.parent_path();
+}
 
 }  // namespace ddim

@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "ddim/model.h"
+
 namespace ddim {
 
 /// With its dot, and in small letters.
@@ -27,5 +29,11 @@ void refuse_lfs_pointer(const std::filesystem::path& path);
 /// Identifies the contents of files. It is no defence against a forger.
 std::string hash_files(std::span<const std::filesystem::path> paths);
 std::string hash_text(std::string_view text);
+
+/// A file is named without its folder, which may be private.
+Identity identify(const std::filesystem::path& path);
+
+/// One name for a file, however it is reached and whether or not it exists.
+std::filesystem::path real_path(const std::filesystem::path& path);
 
 }  // namespace ddim

@@ -3,14 +3,35 @@
 #include "io/file.h"
 
 namespace ddim {
+namespace {
+
+// Before the tree is built, which takes many times the memory of its text.
+void check_limits(std::string_view text, std::string_view origin) {
+  constexpr int kMaxDepth = 32;
+  constexpr int kMaxValues = 2'000'000;
+  if (text.size() > kMaxJsonBytes) throw Error("{} is over the limit of {} bytes of JSON", origin, kMaxJsonBytes);
+  int depth = 0;
+  int values = 0;
+  bool quoted = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char letter = text[i];
+    if (letter == '\\') ++i;
+    if (letter == '"') quoted = !quoted;
+    if (quoted) continue;
+    const bool opens = letter == '[' || letter == '{';
+    if (letter == ']' || letter == '}') --depth;
+    if (opens && ++depth > kMaxDepth) throw Error("{} nests deeper than {} levels", origin, kMaxDepth);
+    if ((opens || letter == ',') && ++values > kMaxValues)
+      throw Error("{} is over the limit of {} values", origin, kMaxValues);
+  }
+}
+
+}  // namespace
 
 Json parse_json(std::string_view text, std::string_view origin) {
-  constexpr int kMaxDepth = 32;
+  check_limits(text, origin);
   try {
-    Json json = Json::parse(text, [&](int depth, Json::parse_event_t, Json&) {
-      if (depth > kMaxDepth) throw Error("{} nests deeper than {} levels", origin, kMaxDepth);
-      return true;
-    });
+    Json json = Json::parse(text);
     if (!json.is_object()) throw Error("{} must hold a JSON object", origin);
     return json;
   } catch (const Json::exception& error) {
@@ -19,10 +40,7 @@ Json parse_json(std::string_view text, std::string_view origin) {
   }
 }
 
-Json read_json(const std::filesystem::path& path) {
-  constexpr uintmax_t kMaxBytes = 64U << 20U;
-  return parse_json(read_file(path, kMaxBytes), path.string());
-}
+Json read_json(const std::filesystem::path& path) { return parse_json(read_file(path, kMaxJsonBytes), path.string()); }
 
 void check_format(const Json& object, int newest) {
   if (const int format = field<int>(object, "format"); format < 1 || format > newest) {

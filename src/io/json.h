@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "ddim/error.h"
+#include "ddim/model.h"
 #include "ddim/names.h"
 
 template <ddim::NamedEnum Enum>
@@ -18,9 +19,16 @@ struct nlohmann::adl_serializer<Enum> {
   }
 };
 
+template <>
+struct nlohmann::adl_serializer<ddim::Identity> {
+  static void to_json(json& target, const ddim::Identity& file) { target = {{"name", file.name}, {"hash", file.hash}}; }
+};
+
 namespace ddim {
 
 using Json = nlohmann::json;
+
+constexpr size_t kMaxJsonBytes = 64U << 20U;
 
 /// Parses an object. `origin` names it in errors.
 Json parse_json(std::string_view text, std::string_view origin);

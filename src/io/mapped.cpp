@@ -10,15 +10,20 @@ at::Tensor map_file(const std::filesystem::path& path) {
                        at::kByte);
 }
 
+std::optional<int64_t> byte_count(const Shape& shape, at::ScalarType type) {
+  auto size = static_cast<int64_t>(at::elementSize(type));
+  for (const int64_t length : shape) {
+    if (length < 0 || __builtin_mul_overflow(size, std::max<int64_t>(length, 1), &size)) return std::nullopt;
+  }
+  return std::ranges::count(shape, 0) > 0 ? 0 : size;
+}
+
 std::optional<at::Tensor> array_within(const at::Tensor& bytes, int64_t offset, const Shape& shape,
                                        at::ScalarType type) {
   const auto element = static_cast<int64_t>(at::elementSize(type));
-  int64_t size = element;
-  for (const int64_t length : shape) {
-    if (length < 0 || __builtin_mul_overflow(size, length, &size)) return std::nullopt;
-  }
-  if (offset < 0 || offset > bytes.numel() || size > bytes.numel() - offset) return std::nullopt;
-  at::Tensor data = bytes.narrow(0, offset, size);
+  const std::optional<int64_t> size = byte_count(shape, type);
+  if (!size || offset < 0 || offset > bytes.numel() || *size > bytes.numel() - offset) return std::nullopt;
+  at::Tensor data = bytes.narrow(0, offset, *size);
   if (data.storage_offset() % element != 0) data = data.clone();
   return at::from_blob(data.data_ptr(), shape, [data](void*) {}, at::TensorOptions(type));
 }

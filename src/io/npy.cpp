@@ -47,28 +47,31 @@ NpyHeader read_npy_header(const ReadBytes& read, const std::string& origin) {
   std::string text(fits ? length : 0, ' ');
   if (!read(text.data(), text.size())) text.clear();
 
-  const auto find = [&](const char* pattern) {
+  static const std::regex descr_pattern(R"('descr': *'([^']{1,60})')");
+  static const std::regex shape_pattern(R"('shape': *\(((?:\d{1,15}L?, ?){0,32}(?:\d{1,15}L?)?)\))");
+  static const std::regex order_pattern(R"('fortran_order': *(True|False))");
+  static const std::regex number(R"(\d+)");
+  const auto find = [&](const std::regex& pattern) {
     std::smatch match;
-    if (!std::regex_search(text, match, std::regex(pattern))) {
+    if (!std::regex_search(text, match, pattern)) {
       throw Error("{} has a cut-off or unreadable header; save a plain array of numbers with numpy.save", origin);
     }
     return match.str(1);
   };
-  const std::string descr = find(R"('descr': *'([^']+)')");
+  const std::string descr = find(descr_pattern);
   const auto* const type = std::ranges::find(kTypes, std::string_view(descr).substr(1), &NamedType::first);
   if (type == kTypes.end()) throw Error("{} holds values of type {}; save it as float32", origin, descr);
 
   Shape shape;
-  const std::string lengths = find(R"('shape': *\(((?:\d{1,15}L?, ?){0,32}(?:\d{1,15}L?)?)\))");
-  const std::regex number(R"(\d+)");
+  const std::string lengths = find(shape_pattern);
   for (std::sregex_iterator it(lengths.begin(), lengths.end(), number), end; it != end; ++it)
     shape.push_back(std::stoll(it->str()));
-  return {type->second, descr[0] == '>', find(R"('fortran_order': *(True|False))") == "True", shape,
+  return {type->second, descr[0] == '>', find(order_pattern) == "True", shape,
           static_cast<int64_t>(start.size() + length_bytes + length)};
 }
 
 at::Tensor NpyHeader::interpret(at::Tensor stored) const {
-  if (big_endian)
+  if (big_endian && stored.numel() > 0)
     stored = stored.flatten().view(at::kByte).view({-1, stored.element_size()}).flip(1).view(type).view(stored.sizes());
   if (!fortran_order) return stored;
   Shape reversed(shape.size());

@@ -7,18 +7,18 @@
 
 #include "ddim/error.h"
 #include "io/file.h"
+#include "io/mapped.h"
 
 namespace ddim {
 namespace fs = std::filesystem;
 namespace {
 
 // Of what is read at once. A header can claim any size.
-constexpr double kMaxBytes = 1U << 31U;
+constexpr int64_t kMaxBytes = int64_t{1} << 31U;
 
 at::Tensor read_values(const NpyHeader& header, const Shape& shape, const ReadBytes& read, const std::string& origin) {
-  auto bytes = static_cast<double>(at::elementSize(header.type));
-  for (const int64_t length : shape) bytes *= static_cast<double>(length);
-  if (bytes > kMaxBytes) throw Error("{} is over the limit of 2 GiB for an array that is read at once", origin);
+  if (byte_count(shape, header.type).value_or(kMaxBytes + 1) > kMaxBytes)
+    throw Error("{} is over the limit of 2 GiB for an array that is read at once", origin);
   const at::Tensor stored = at::empty(shape, header.type);
   if (!read(stored.data_ptr(), stored.nbytes())) throw Error("{} is cut off or damaged; save or copy it again", origin);
   return header.interpret(stored);
@@ -84,7 +84,7 @@ at::Tensor NpzReader::read(const std::string& name) const {
 void write_npz(const fs::path& path, const NpzEntries& entries) {
   constexpr uint16_t kFirstOf1980 = (1U << 5U) | 1U;
   constexpr uint32_t kPlainFile = 0100644U << 16U;
-  const fs::path target = fs::weakly_canonical(fs::absolute(path));
+  const fs::path target = real_path(path);
   fs::create_directories(target.parent_path());
   std::unique_ptr<zip_t, decltype(&zip_discard)> archive(zip_open(target.c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr),
                                                          zip_discard);

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "ddim/error.h"
+#include "io/file.h"
 
 namespace ddim {
 namespace fs = std::filesystem;
@@ -27,7 +28,7 @@ fs::path destination_of(const fs::path& path) {
   const fs::file_status status = fs::symlink_status(path, code);
   if (status.type() == fs::file_type::none) fail_to_write(path, code.value());
   if (fs::exists(status) && fs::is_directory(path)) fail_to_write(path, EISDIR);
-  return fs::is_symlink(status) ? fs::weakly_canonical(fs::absolute(path)) : fs::absolute(path);
+  return fs::is_symlink(status) ? real_path(path) : fs::absolute(path);
 }
 
 // `shown` is the name that the user knows.

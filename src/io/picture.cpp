@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "ddim/error.h"
 
@@ -55,6 +56,12 @@ at::Tensor to_pixels(const at::Tensor& samples, Range range) {
   return levels.to(at::kByte).permute({0, 2, 3, 1}).contiguous();
 }
 
+at::Tensor to_samples(const at::Tensor& pixels, Range range) {
+  return pixels.permute({0, 3, 1, 2}).contiguous().div(255 / (range.high - range.low)).add_(range.low);
+}
+
+int64_t square_side(int64_t count) { return static_cast<int64_t>(std::ceil(std::sqrt(count))); }
+
 void check_grid_size(int64_t count, const Shape& sample_shape) {
   if (count > kMaxGridPixels / (sample_shape[1] * sample_shape[2])) {
     throw UsageError("a grid of {} images would be too large to view; ask for fewer, or write a folder with --out DIR/",
@@ -76,7 +83,7 @@ at::Tensor make_grid(const at::Tensor& pixels, int64_t columns) {
   return grid;
 }
 
-at::Tensor make_labelled_grid(const std::vector<LabelledRow>& rows) {
+at::Tensor make_labelled_grid(const std::vector<LabelledRow>& rows, const std::vector<std::string>& titles) {
   const at::Tensor& first = rows.front().pixels;
   const int64_t zoom = (kMinCellHeight + first.size(1) - 1) / first.size(1);
   const int64_t height = first.size(1) * zoom;
@@ -97,7 +104,12 @@ at::Tensor make_labelled_grid(const std::vector<LabelledRow>& rows) {
                 1)
             .unsqueeze(0));
   }
-  return make_grid(at::cat(strips), 1);
+  at::Tensor grid = make_grid(at::cat(strips), 1);
+  if (titles.empty()) return grid;
+  const at::Tensor head = blank(kLineHeight, grid.size(1) / text_zoom + 1, first.size(3));
+  for (int64_t i = 0; i < std::ssize(titles); ++i)
+    draw_text(head, text_width + 2 * kLabelMargin + i * (first.size(2) * zoom + kGap) / text_zoom, 2, titles[i]);
+  return at::cat({enlarged(head, text_zoom).narrow(1, 0, grid.size(1)), grid});
 }
 
 }  // namespace ddim

@@ -13,6 +13,12 @@ bool is_picture(const Shape& sample_shape);
 /// Float N x C x H x W samples as uint8 N x H x W x C pixels.
 at::Tensor to_pixels(const at::Tensor& samples, Range range);
 
+/// The reverse.
+at::Tensor to_samples(const at::Tensor& pixels, Range range);
+
+/// The columns of the smallest square grid that holds them.
+int64_t square_side(int64_t count);
+
 /// Refuses a grid of `count` such pictures that would be too large to view.
 void check_grid_size(int64_t count, const Shape& sample_shape);
 
@@ -24,7 +30,7 @@ struct LabelledRow {
   at::Tensor pixels;
 };
 
-/// Rows of pictures, enlarged if they are small, each with its label on the left.
-at::Tensor make_labelled_grid(const std::vector<LabelledRow>& rows);
+/// Rows of pictures, enlarged if they are small, each with its label on the left. The columns may have titles.
+at::Tensor make_labelled_grid(const std::vector<LabelledRow>& rows, const std::vector<std::string>& titles = {});
 
 }  // namespace ddim

@@ -8,7 +8,7 @@
 #include "ddim/error.h"
 #include "io/decode_picture.h"
 #include "io/file.h"
-#include "io/npz.h"
+#include "io/fit_picture.h"
 #include "io/picture.h"
 
 namespace ddim {
@@ -16,14 +16,13 @@ namespace fs = std::filesystem;
 namespace {
 
 PictureSet open_folder(const fs::path& folder) {
-  const std::vector<fs::path> files = pictures_in(folder);
-  if (files.empty()) throw Error("{} has no PNG or JPEG files", folder.string());
+  const std::vector<fs::path> files = list_pictures(folder).pictures;
   return {std::ssize(files),
           [files, size = decode_picture(files[0]).sizes().slice(0, 2).vec(), done = size_t{0}](int64_t rows) mutable {
             std::vector<at::Tensor> pictures;
             int64_t channels = 1;
             for (const fs::path& file : std::span(files).subspan(std::exchange(done, done + rows), rows)) {
-              const at::Tensor& picture = pictures.emplace_back(decode_picture(file));
+              const at::Tensor& picture = pictures.emplace_back(without_alpha(decode_picture(file)));
               if (picture.sizes().slice(0, 2) != at::IntArrayRef(size)) {
                 throw Error("{} is {}x{}, but {} is {}; resize the pictures to one size", file.string(),
                             picture.size(0), picture.size(1), files[0].string(), fmt::join(size, "x"));
@@ -49,6 +48,17 @@ ArrayStream open_idx(const fs::path& path) {
                      read, path);
 }
 
+// Floats from 0 to 1 or to 255 would be misread as the usual -1 to 1.
+void require_usual_range(const at::Tensor& values, const fs::path& path) {
+  const auto low = values.min().item<double>();
+  const auto high = values.max().item<double>();
+  if (low >= 0 || high > 4)
+    throw Error("{} has values from {:.3g} to {:.3g}; give their range with --range LOW,HIGH", path.string(), low,
+                high);
+}
+
+}  // namespace
+
 ArrayStream open_array(const fs::path& path) {
   const std::string extension = lower_extension(path);
   if (extension == ".npy") {
@@ -67,42 +77,37 @@ ArrayStream open_array(const fs::path& path) {
   return archive.stream(names.size() == 1 ? names[0] : "arr_0");
 }
 
-// Floats from 0 to 1 or to 255 would be misread as the usual -1 to 1.
-void require_usual_range(const at::Tensor& values, const fs::path& path) {
-  const auto low = values.min().item<double>();
-  const auto high = values.max().item<double>();
-  if (low >= 0 || high > 4)
-    throw Error("{} has values from {:.3g} to {:.3g}; give their range with --range LOW,HIGH", path.string(), low,
-                high);
+at::Tensor channels_first(const at::Tensor& pictures, const fs::path& path) {
+  const at::Tensor view = pictures.dim() == 3                                           ? pictures.unsqueeze(1)
+                          : pictures.dim() == 4 && is_picture({pictures.size(3), 1, 1}) ? pictures.permute({0, 3, 1, 2})
+                                                                                        : pictures;
+  if (view.numel() > 0 && is_picture(view.sizes().slice(1).vec())) return view;
+  throw Error("{} has rows of shape {}, not that of grey or RGB pictures", path.string(),
+              fmt::join(pictures.sizes().slice(1), "x"));
 }
 
-}  // namespace
-
-std::vector<fs::path> pictures_in(const fs::path& folder) {
-  std::vector<fs::path> files;
+Listing list_pictures(const fs::path& folder) {
+  Listing listing;
   for (auto entry = fs::recursive_directory_iterator(folder); entry != fs::end(entry); ++entry) {
     if (entry->path().filename().string().starts_with('.')) {
       entry.disable_recursion_pending();
     } else if (has_picture_extension(entry->path()) && entry->is_regular_file()) {
-      files.push_back(entry->path());
+      listing.pictures.push_back(entry->path());
+    } else if (!entry->is_directory()) {
+      ++listing.others;
     }
   }
-  std::ranges::sort(files);
-  return files;
+  if (listing.pictures.empty()) throw Error("{} has no PNG or JPEG files", folder.string());
+  std::ranges::sort(listing.pictures);
+  return listing;
 }
 
 PictureSet open_pictures(const fs::path& path, std::optional<Range> range) {
   if (fs::is_directory(path)) return open_folder(path);
   const ArrayStream array = open_array(path);
-  const Shape& shape = array.shape;
-  const bool channels_last = shape.size() == 4 && is_picture({shape[3], shape[1], shape[2]});
-  if ((shape.size() != 3 && !channels_last && !(shape.size() == 4 && is_picture({shape[1], shape[2], shape[3]}))) ||
-      std::ranges::count(shape, 0) > 0) {
-    throw Error("{} has shape {}, not that of grey or RGB pictures", path.string(), fmt::join(shape, "x"));
-  }
-  return {shape[0], [=](int64_t rows) mutable {
-            at::Tensor values = array.next(rows);
-            values = values.dim() == 3 ? values.unsqueeze(1) : channels_last ? values.permute({0, 3, 1, 2}) : values;
+  if (array.shape.empty() || array.shape[0] == 0) throw Error("{} is empty", path.string());
+  return {array.shape[0], [=](int64_t rows) mutable {
+            const at::Tensor values = channels_first(array.next(rows), path);
             if (values.scalar_type() == at::kByte) return values.permute({0, 2, 3, 1}).contiguous();
             if (!values.isfinite().all().item<bool>())
               throw Error("{} holds values that are not finite", path.string());

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <optional>
 
-#include "ddim/network.h"
 #include "ddim/training.h"
+#include "io/npz.h"
 
 namespace ddim {
 
@@ -18,7 +18,19 @@ struct PictureSet {
 /// Opens a folder of PNGs and JPEGs, an .npy, an .npz or an IDX file. `range` is that of an array of floats.
 PictureSet open_pictures(const std::filesystem::path& path, std::optional<Range> range);
 
-/// The pictures in a folder and its subfolders, sorted, without hidden ones.
-std::vector<std::filesystem::path> pictures_in(const std::filesystem::path& folder);
+/// An .npy, the pictures of an .npz, or an IDX file.
+ArrayStream open_array(const std::filesystem::path& path);
+
+/// A view as N x C x H x W of pictures that may also be N x H x W x C or N x H x W. `path` names them in errors.
+at::Tensor channels_first(const at::Tensor& pictures, const std::filesystem::path& path);
+
+struct Listing {
+  /// Sorted, and never empty.
+  std::vector<std::filesystem::path> pictures;
+  int64_t others = 0;
+};
+
+/// The files in a folder and its subfolders, without hidden ones.
+Listing list_pictures(const std::filesystem::path& folder);
 
 }  // namespace ddim

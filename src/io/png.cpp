@@ -6,6 +6,7 @@
 
 #include "ddim/error.h"
 #include "io/file.h"
+#include "io/json.h"
 
 #define STB_IMAGE_WRITE_IMPLEMENTATION
 #define STB_IMAGE_WRITE_STATIC
@@ -37,6 +38,7 @@ std::string encode_png(const at::Tensor& pixels, std::string_view record) {
                              static_cast<int>(dense.size(2)), dense.const_data_ptr<uint8_t>(), 0) == 0) {
     throw Error("ran out of memory while encoding a PNG; write a folder instead");
   }
+  if (record.empty()) return png;
   std::string chunk = std::string(kChunkStart).append(record);
   const uint32_t checksum =
       stbiw__crc32(reinterpret_cast<unsigned char*>(chunk.data()), static_cast<int>(chunk.size()));
@@ -49,7 +51,8 @@ std::optional<std::string> read_png_record(const std::filesystem::path& path) {
   std::string start(kChunkStart.size(), ' ');
   file.seekg(kRecordOffset).read(reinterpret_cast<char*>(&length), sizeof length).read(start.data(), std::ssize(start));
   const uintmax_t size = uintmax_t{ntohl(length)} + kTypeBytes;
-  if (!file || start != kChunkStart || size < start.size() || size > std::filesystem::file_size(path))
+  if (!file || start != kChunkStart || size < start.size() ||
+      size > std::min<uintmax_t>(std::filesystem::file_size(path), kMaxJsonBytes))
     return std::nullopt;
   std::string record(size - start.size(), ' ');
   if (!file.read(record.data(), std::ssize(record))) return std::nullopt;

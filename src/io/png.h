@@ -9,8 +9,8 @@
 
 namespace ddim {
 
-/// Encodes uint8 pixels, H x W x C, with `record` in a text chunk named "ddim".
-std::string encode_png(const at::Tensor& pixels, std::string_view record);
+/// Encodes uint8 pixels, H x W x C, with any `record` in a text chunk named "ddim".
+std::string encode_png(const at::Tensor& pixels, std::string_view record = "");
 
 /// The text of that chunk, or nothing for a file that `encode_png` did not make.
 std::optional<std::string> read_png_record(const std::filesystem::path& path);

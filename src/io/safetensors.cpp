@@ -8,8 +8,6 @@
 namespace ddim {
 namespace {
 
-constexpr uint64_t kMaxHeaderBytes = 100'000'000;
-
 at::ScalarType type_of(const Json& entry) {
   return choice_field<at::ScalarType>(entry, "dtype",
                                       {{"F32", at::kFloat},
@@ -33,7 +31,7 @@ NamedTensors read_safetensors(const std::filesystem::path& path) {
   const std::string start = read_start(path, sizeof length);
   if (start.size() < sizeof length) refuse_cut_off();
   std::memcpy(&length, start.data(), sizeof length);
-  if (length > kMaxHeaderBytes) throw Error("{} is not a safetensors file; download or copy it again", path.string());
+  if (length > kMaxJsonBytes) throw Error("{} is not a safetensors file; download or copy it again", path.string());
   const at::Tensor bytes = map_file(path);
   const auto data_start = static_cast<int64_t>(sizeof length + length);
   if (data_start > bytes.numel()) refuse_cut_off();

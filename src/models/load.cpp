@@ -6,6 +6,7 @@
 #include "ddim/error.h"
 #include "ddim/model.h"
 #include "io/file.h"
+#include "models/bundled.h"
 #include "models/diffusers/folder.h"
 #include "models/hub/repository.h"
 #include "models/overrides.h"
@@ -16,11 +17,6 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr std::array kBundled{"mnist", "fashion"};
-
-Model from_torchscript(const fs::path& path, const std::string& name) {
-  Archive archive = load_torchscript(path);
-  return {name, hash_files({&path, 1}), archive.training.value_or(Training{}), std::move(archive.module)};
-}
 
 Model from_folder(const fs::path& folder, const Notify& notify) {
   const auto find = [&](const std::string& file) {
@@ -51,10 +47,14 @@ Model find_model(const std::string& source, const Reporter& reporter) {
     if (fs::exists(fs::path(source) / "model_index.json")) {
       reporter.notify(fmt::format("using the bundled {0}; for the folder here, give --model ./{0}", source));
     }
-    return from_torchscript(fs::path(DDIM_MODELS) / (source + ".pt"), source);
+    const fs::path path = bundled_file("", source, ".pt");
+    if (path.empty()) throw Error("the bundled {} is missing from beside libddim; install ddim again", source);
+    Model model = load_torchscript(path);
+    model.identity.name = source;
+    return model;
   }
   if (fs::is_directory(source)) return from_folder(source, reporter.notify);
-  if (fs::exists(source)) return from_torchscript(source, fs::path(source).filename());
+  if (fs::exists(source)) return load_torchscript(source);
   if (hub::is_repository_name(source) && !looks_like_a_path(source)) return from_hub(source, reporter);
   throw Error("there is no model {}; give {}, a TorchScript file, a diffusers folder or a Hugging Face OWNER/NAME",
               source, fmt::join(kBundled, ", "));
@@ -64,7 +64,7 @@ Model find_model(const std::string& source, const Reporter& reporter) {
 
 Model load_model(const std::string& source, const TrainingOverrides& overrides, const Reporter& reporter) {
   Model model = find_model(source, reporter);
-  model.training = settle_training(model.training, overrides, model.name, reporter.notify);
+  model.training = settle_training(model.training, overrides, model.identity.name, reporter.notify);
   return model;
 }
 

@@ -125,21 +125,21 @@ Module module_of(jit::Module script) {
 
 }  // namespace
 
-Archive load_torchscript(const std::filesystem::path& path) {
+Model load_torchscript(const std::filesystem::path& path) {
   check_archive(path);
   jit::ExtraFilesMap extra{{"ddim.json", ""}};
-  Archive archive;
+  Model model{identify(path)};
   try {
-    archive.module = module_of(jit::load(path.string(), at::kCPU, extra, /*load_debug_files=*/false));
+    model.module = module_of(jit::load(path.string(), at::kCPU, extra, /*load_debug_files=*/false));
   } catch (const std::exception& error) {
     throw Error("LibTorch cannot load {}: {}; copy or export it again", path.string(), cause_of(error));
   }
   if (const std::string& text = extra["ddim.json"]; !text.empty()) {
     const std::string origin = fmt::format("the ddim.json in {}", path.string());
     const Json json = parse_json(text, origin);
-    archive.training = within(origin, [&] { return training_from_json(json); });
+    model.training = within(origin, [&] { return training_from_json(json); });
   }
-  return archive;
+  return model;
 }
 
 }  // namespace ddim

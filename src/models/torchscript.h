@@ -1,18 +1,12 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 
 #include "ddim/model.h"
 
 namespace ddim {
 
-struct Archive {
-  Module module;
-  /// Its `ddim.json`, if it has one.
-  std::optional<Training> training;
-};
-
-Archive load_torchscript(const std::filesystem::path& path);
+/// Its training is empty unless it has a `ddim.json`.
+Model load_torchscript(const std::filesystem::path& path);
 
 }  // namespace ddim

@@ -71,6 +71,15 @@ Network guided(Network network, int64_t null_class, double weight, int64_t chann
   };
 }
 
+Denoiser masked(Denoiser denoise, at::Tensor mask, at::Tensor known) {
+  return [denoise = std::move(denoise), mask = std::move(mask), known = std::move(known)](const at::Tensor& x,
+                                                                                          const Step& step) {
+    Estimate estimate = denoise(x, step);
+    estimate.x0 = estimate.x0.where(mask, known);
+    return estimate;
+  };
+}
+
 at::Tensor clamp_estimate(const Training& training, const at::Tensor& x0) {
   if (!training.threshold) {
     const Range range = training.clip_range.value_or(training.range);

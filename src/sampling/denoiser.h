@@ -21,6 +21,9 @@ Denoiser make_denoiser(Network network, const Training& training, Conditioning c
 /// Classifier-free guidance: null + weight * (class - null). The network's third input is the label.
 Network guided(Network network, int64_t null_class, double weight, int64_t channels);
 
+/// Estimates x0 only where `mask` is true, and knows it elsewhere.
+Denoiser masked(Denoiser denoise, at::Tensor mask, at::Tensor known);
+
 /// Clamps x0 to the data's range, or thresholds it, as the model was trained.
 at::Tensor clamp_estimate(const Training& training, const at::Tensor& x0);
 

@@ -36,18 +36,20 @@ at::Tensor run_plan(const Plan& plan, at::Tensor x, const LoopHooks& hooks) {
     require_finite(estimate.x0);  // Before the clamp, which would hide an infinity.
     seen[{i, Term::Of::kState}] = x;
     seen[{i, Term::Of::kRawX0}] = estimate.x0;
-    if (last_use.contains({i, Term::Of::kClampedX0})) seen[{i, Term::Of::kClampedX0}] = clamped(estimate.x0);
+    StepReport report{.index = i, .before = x, .x0 = estimate.x0, .after = {}};
+    if (last_use.contains({i, Term::Of::kClampedX0}))
+      seen[{i, Term::Of::kClampedX0}] = report.x0 = clamped(estimate.x0);
 
     Blend next;
     for (const Term& term : step.terms) next.add(term.weight, seen.at({term.step, term.of}));
     if (step.noise != 0)
       next.add(step.noise, step.learned ? hooks.draw_noise().mul(estimate.deviation) : hooks.draw_noise());
     if (step.learned || i + 1 == plan.size()) require_finite(next.sum());
-    x = step.clamps ? clamped(next.sum()) : next.sum();
+    x = report.after = step.clamps ? clamped(next.sum()) : next.sum();
 
     std::erase_if(seen,
                   [&](const auto& entry) { return !last_use.contains(entry.first) || last_use.at(entry.first) == i; });
-    if (hooks.observe) hooks.observe(i, x);
+    if (hooks.observe) hooks.observe(report);
   }
   return x;
 }

@@ -4,19 +4,23 @@
 
 #include <map>
 
+#include "ddim/files.h"
 #include "io/file.h"
 #include "io/output_file.h"
+#include "io/page.h"
 #include "io/picture.h"
 #include "io/png.h"
-#include "tasks/plan_fitting.h"
+#include "io/text.h"
 #include "tasks/record.h"
-#include "tasks/sinks/sink.h"
 #include "tasks/stopwatch.h"
 
 namespace ddim {
 namespace fs = std::filesystem;
 namespace {
 
+constexpr std::array kGrids{"samplers.png", "eta.png"};
+constexpr const char* kTable = "timing.csv";
+constexpr const char* kReport = "report.html";
 constexpr std::string_view kTimingHeader = "sampler,steps,eta,calls,images,seconds,speedup";
 
 struct Row {
@@ -44,24 +48,23 @@ std::vector<Row> choose_rows(const CompareOptions& options, const Training& trai
     solver.eta = eta;
     rows.push_back({make_solver(training, solver, traits), grid});
   };
-  if (options.full_ddpm) add("samplers.png", Method::kDdpm, {}, {});
+  if (options.full_ddpm) add(kGrids[0], Method::kDdpm, {}, {});
   for (const auto& [method, eta] : options.methods) {
     for (const int steps : options.steps.empty() ? default_steps(training.train_steps) : options.steps) {
-      add("samplers.png", method, steps, eta);
+      add(kGrids[0], method, steps, eta);
     }
   }
-  for (const Solver& plan : plans) rows.push_back({plan, "samplers.png"});
-  for (const double eta : options.etas) add("eta.png", Method::kDdim, options.eta_steps, eta);
+  for (const Solver& plan : plans) rows.push_back({plan, kGrids[0]});
+  for (const double eta : options.etas) add(kGrids[1], Method::kDdim, options.eta_steps, eta);
   return rows;
 }
 
-void check_outputs(const CompareOptions& options) {
-  for (const char* name : {"samplers.png", "eta.png"}) check_picture_path({options.folder / name, options.overwrite});
-  const fs::path table = options.folder / "timing.csv";
-  check_writable(table);
-  if (!options.overwrite && fs::exists(table) && read_start(table, kTimingHeader.size()) != kTimingHeader) {
-    throw Error("{} exists and ddim did not write it; choose another --out or add --overwrite", table.string());
-  }
+void check_outputs(const OutputOptions& folder) {
+  const auto inside = [&](const char* name) { return OutputOptions{folder.path / name, folder.overwrite}; };
+  for (const char* name : kGrids) check_picture_path(inside(name));
+  check_replaceable(inside(kTable),
+                    [](const fs::path& path) { return read_start(path, kTimingHeader.size()) == kTimingHeader; });
+  check_replaceable(inside(kReport), is_own_page);
 }
 
 std::vector<std::string> label_of(const Solver& solver) {
@@ -71,17 +74,17 @@ std::vector<std::string> label_of(const Solver& solver) {
   if (solver.plan_hash.empty() && (solver.method == Method::kDdim || solver.method == Method::kDpmSolver)) {
     name += fmt::format(", eta {}", solver.options.eta);
   }
-  return {name, fmt::format("{} step{}", solver.timesteps.size(), solver.timesteps.size() == 1 ? "" : "s")};
+  return {name, counted(std::ssize(solver.timesteps), "step")};
 }
 
-void write_grid(const fs::path& path, const std::vector<Row>& rows, Range range, Json record) {
+std::string grid_png(std::string_view name, const std::vector<Row>& rows, Range range, Json record) {
   std::vector<LabelledRow> labelled;
   for (const Row& row : rows) {
-    if (row.grid != path.filename()) continue;
+    if (row.grid != name) continue;
     labelled.push_back({label_of(row.solver), to_pixels(row.samples, range)});
     record["rows"].push_back(solver_settings(row.solver));
   }
-  write_file(path, encode_png(make_labelled_grid(labelled), dump_json(record)));
+  return encode_png(make_labelled_grid(labelled), dump_json(record));
 }
 
 Json table_of(const std::vector<Row>& rows) {
@@ -104,15 +107,22 @@ Json table_of(const std::vector<Row>& rows) {
 std::string csv_of(const Json& table) {
   std::string csv = fmt::format("{}\n", fmt::join(kCompareColumns, ","));
   for (const Json& row : table) {
-    for (const char* column : kCompareColumns)
-      csv += cell_text(row, column) + (column == kCompareColumns.back() ? "\n" : ",");
+    for (const char* column : kCompareColumns) csv += cell_text(row, column) + ",";
+    csv.back() = '\n';
   }
   return csv;
 }
 
+Json report_of(const std::vector<Row>& rows, Json table, const Json& record) {
+  for (size_t i = 0; i < rows.size(); ++i) {
+    table[i]["method"] = label_of(rows[i].solver)[0];
+    table[i]["plan"] = rows[i].solver.plan_name;
+  }
+  return {{"rows", table}, {"settings", record["settings"]}, {"made_by", record["made_by"]}};
+}
+
 // A row that repeats another's settings is sampled once.
-void add_quality(std::vector<Row>& rows, const Job& job, const Images& images, const Judge& judge,
-                 const Reporter& reporter) {
+void add_quality(std::vector<Row>& rows, const Job& job, const Images& images, Judge judge, const Reporter& reporter) {
   const Statistics reference = judge.reference();
   std::map<Json, double> known;
   for (Row& row : rows) {
@@ -138,18 +148,16 @@ std::string cell_text(const Json& row, std::string_view column) {
 }
 
 Json compare(const CompareOptions& options, const Reporter& reporter) {
-  check_outputs(options);
+  check_outputs(options.output);
   const Job job = prepare_job(options.job, reporter, [&](const Model& model) {
     choose_rows(options, model.training, {.learns_variance = true});
   });
   const Sampler& sampler = *job.sampler;
-  if (!sampler.makes_pictures()) {
-    throw UsageError("samples of shape {} are not pictures, so there is no grid to draw; give a --decoder",
-                     fmt::join(sampler.output_shape(), "x"));
-  }
+  sampler.require_pictures();
   std::vector<Solver> plans;
   plans.reserve(options.plans.size());
-  for (const std::string& source : options.plans) plans.push_back(read_plan(source, job, reporter.notify));
+  for (const std::string& source : options.plans)
+    plans.push_back(load_plan(source, sampler, job.images.guidance, reporter.notify));
   std::vector<Row> rows = choose_rows(options, sampler.training(), sampler.traits(), plans);
   check_grid_size(job.images.count * std::ssize(rows), sampler.output_shape());
 
@@ -157,7 +165,7 @@ Json compare(const CompareOptions& options, const Reporter& reporter) {
     ImageOptions judged = options.job.images;
     judged.count = options.quality_count;
     add_quality(rows, job, choose_images(sampler.training(), judged),
-                Judge(options.quality, sampler.model_name(), options.job.engine, reporter), reporter);
+                Judge(options.quality, sampler.model().name, options.job.engine, reporter), reporter);
   }
 
   // This is also the warm-up.
@@ -174,11 +182,19 @@ Json compare(const CompareOptions& options, const Reporter& reporter) {
 
   const Json record = make_record(options.job, job);
   const Json table = table_of(rows);
-  const std::vector<fs::path> files{options.folder / "samplers.png", options.folder / "eta.png",
-                                    options.folder / "timing.csv"};
-  write_grid(files[0], rows, sampler.training().range, record);
-  write_grid(files[1], rows, sampler.training().range, record);
-  write_file(files[2], csv_of(table));
+  std::vector<fs::path> files;
+  const auto write = [&](const char* name, std::string_view bytes) {
+    write_file(files.emplace_back(options.output.path / name), bytes);
+  };
+  Json report = report_of(rows, table, record);
+  for (const char* name : kGrids) {
+    const std::string png = grid_png(name, rows, sampler.training().range, record);
+    write(name, png);
+    report["grids"][name] = png_url(png);
+  }
+  write(kTable, csv_of(table));
+  report.update({{"model", model_title(options.job.model, sampler)}, {"threads", sampler.engine().threads}});
+  write(kReport, make_page(Page::kReport, report));
   Json summary = record["made_by"];
   summary.update({{"rows", table}, {"files", files}});
   return summary;

@@ -3,6 +3,7 @@
 #include "io/json.h"
 #include "tasks/job.h"
 #include "tasks/quality/judge.h"
+#include "tasks/sinks/sink.h"
 
 namespace ddim {
 
@@ -22,11 +23,12 @@ struct CompareOptions {
   /// If not zero, each row makes this many samples more, for their Frechet distance.
   int64_t quality_count = 0;
   QualityOptions quality{};
-  std::filesystem::path folder = "outputs/";
-  bool overwrite = false;
+  /// A folder.
+  OutputOptions output{"outputs/"};
 };
 
-/// Samples every row from the same noise and writes the grids and the table. Returns the summary that `--json` prints.
+/// Samples every row from the same noise and writes the grids, the table and the report. Returns the summary that
+/// `--json` prints.
 Json compare(const CompareOptions& options, const Reporter& reporter);
 
 /// A cell of the summary's table as text, which is empty where the row has no such figure.

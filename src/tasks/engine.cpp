@@ -2,11 +2,11 @@
 
 #include <ATen/Parallel.h>
 
-#include "cpu/kernels/target.h"
 #include "ddim/error.h"
 #include "tasks/libtorch_engine.h"
 #include "tasks/machine.h"
 #include "tasks/tuned_engine.h"
+#include "tasks/workers.h"
 
 namespace ddim {
 
@@ -16,11 +16,11 @@ Engine make_engine(Module module, const Example& example, EngineOptions options,
     throw UsageError("--precision fast and --profile belong to the tuned engine; drop them or --engine libtorch");
   }
   if (options.threads == 0) options.threads = usable_cores();
-  if (options.avx2_at_most) cpu::limit_to_avx2();
+  if (options.avx2_at_most) hold_to_avx2();
+  const AtenThreads threads(options.threads);
   std::string obstacle;
   if (options.kind == EngineKind::kTuned) {
     try {
-      at::set_num_threads(options.threads);
       return tuned_engine(module, example, options);
     } catch (const std::exception& error) {
       obstacle = cause_of(error);

@@ -2,34 +2,33 @@
 
 #include "io/file.h"
 #include "io/output_file.h"
-#include "tasks/sinks/sink.h"
 
 namespace ddim {
 
 Json eval(const EvalOptions& options, const Reporter& reporter) {
-  const bool saves = !options.statistics.empty();
+  const bool saves = !options.statistics.path.empty();
   if (saves) {
-    if (lower_extension(options.statistics) != ".npz")
+    if (lower_extension(options.statistics.path) != ".npz")
       throw UsageError("--save-statistics needs a name that ends in .npz");
-    check_writable(options.statistics);
-    refuse_existing({options.statistics, options.overwrite});
+    check_writable(options.statistics.path);
+    refuse_existing(options.statistics);
   }
   if (!std::filesystem::is_directory(options.samples)) open_file(options.samples);
   const std::optional<Json> record = record_of_set(options.samples);
   const std::string model =
       record ? field<std::string>(field<Json>(field<Json>(*record, "settings"), "model"), "name") : "";
-  const Judge judge(options.quality, model, options.engine, reporter);
+  Judge judge(options.quality, model, options.engine, reporter);
   const std::optional<Statistics> reference =
       !saves || !options.quality.reference.empty() ? std::optional(judge.reference()) : std::nullopt;
-  const Statistics samples = judge.measure(options.samples);
+  const Statistics samples = judge.measure(options.samples, record);
 
   Json summary{{"features", judge.features_name()},
                {"dimensions", samples.mean.numel()},
                {"count", samples.count},
                {"files", Json::array()}};
   if (saves) {
-    write_statistics(options.statistics, samples);
-    summary["files"].push_back(options.statistics);
+    write_statistics(options.statistics.path, samples);
+    summary["files"].push_back(options.statistics.path);
   }
   if (reference)
     summary.update(

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tasks/quality/judge.h"
+#include "tasks/sinks/sink.h"
 
 namespace ddim {
 
@@ -8,8 +9,7 @@ struct EvalOptions {
   std::filesystem::path samples{};
   QualityOptions quality{};
   /// Where to save the samples' statistics.
-  std::filesystem::path statistics{};
-  bool overwrite = false;
+  OutputOptions statistics{.path = {}};
   EngineOptions engine{};
 };
 

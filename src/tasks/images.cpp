@@ -1,5 +1,6 @@
 #include "ddim/images.h"
 
+#include <ATen/ops/tensor.h>
 #include <fmt/ranges.h>
 
 #include <charconv>
@@ -31,21 +32,6 @@ int64_t find_class(const Training& training, const std::string& word) {
   throw UsageError("the model has no class {}; use 0 to {}{}{:.200}", word, training.classes - 1,
                    training.class_names.empty() ? "" : " or ",
                    fmt::format("{}", fmt::join(training.class_names, ", ")));
-}
-
-std::vector<int64_t> choose_classes(const Training& training, const std::vector<std::string>& words) {
-  std::vector<int64_t> classes;
-  if (!words.empty() && words != std::vector<std::string>{"all"}) {
-    for (const std::string& word : words) classes.push_back(find_class(training, word));
-    return classes;
-  }
-  for (int64_t label = 0; label < training.classes; ++label) {
-    if (label != training.null_class) classes.push_back(label);
-  }
-  if (classes.empty() && (training.null_class || !words.empty())) {
-    throw UsageError("the model does not say how many classes it has; give --classes N, or list some with --class");
-  }
-  return classes;
 }
 
 at::Tensor read_noise(const std::filesystem::path& path, const Shape& shape) {
@@ -82,10 +68,34 @@ std::vector<int64_t> Images::indices() const {
   return all;
 }
 
-std::vector<int64_t> Images::labels(std::span<const int64_t> indices) const {
+Rows rows_of(at::Tensor array) {
+  return [array = std::move(array)](std::span<const int64_t> indices) {
+    const at::Tensor rows =
+        array.index_select(0, at::tensor(at::IntArrayRef(indices.data(), indices.size())).clamp_max(array.size(0) - 1));
+    return rows.scalar_type() == at::kBool ? rows : rows.to(rows.is_floating_point() ? at::kFloat : at::kLong);
+  };
+}
+
+at::Tensor labels_of(const std::vector<int64_t>& classes, std::span<const int64_t> indices) {
+  if (classes.empty()) return {};
   std::vector<int64_t> chosen;
   for (const int64_t index : indices) chosen.push_back(classes[index % std::ssize(classes)]);
-  return chosen;
+  return at::tensor(chosen);
+}
+
+std::vector<int64_t> choose_classes(const Training& training, const std::vector<std::string>& words) {
+  std::vector<int64_t> classes;
+  if (!words.empty() && words != std::vector<std::string>{"all"}) {
+    for (const std::string& word : words) classes.push_back(find_class(training, word));
+    return classes;
+  }
+  for (int64_t label = 0; label < training.classes; ++label) {
+    if (label != training.null_class) classes.push_back(label);
+  }
+  if (classes.empty() && (training.null_class || !words.empty())) {
+    throw UsageError("the model does not say how many classes it has; give --classes N, or list some with --class");
+  }
+  return classes;
 }
 
 Images choose_images(const Training& training, const ImageOptions& options) {
@@ -100,8 +110,9 @@ Images choose_images(const Training& training, const ImageOptions& options) {
 
   std::optional<int64_t> count = options.count;
   if (!options.noise.empty()) {
-    images.noise = read_noise(options.noise, training.shape);
-    fit_to_rows(images.noise, options.noise, options.first, count);
+    const at::Tensor noise = read_noise(options.noise, training.shape);
+    fit_to_rows(noise, options.noise, options.first, count);
+    images.noise = rows_of(noise);
   }
   for (const std::filesystem::path& path : options.conditions) {
     const at::Tensor& condition = images.conditions.emplace_back(read_npy(path));

@@ -35,7 +35,7 @@ Json info(const JobOptions& options, const Reporter& reporter) {
   const Job job =
       prepare_job(options, reporter, [&](const Model& model) { summary["diffusers_flags"] = model.diffusers_flags; });
   const Sampler& sampler = *job.sampler;
-  summary.update({{"model", {{"name", sampler.model_name()}, {"hash", sampler.model_hash()}}},
+  summary.update({{"model", sampler.model()},
                   {"training", to_json(sampler.training())},
                   {"learns_variance", sampler.traits().learns_variance},
                   {"load_seconds", stopwatch.seconds()}});

@@ -23,13 +23,14 @@ struct Job {
 };
 
 /// `check` sees the model before it is compiled, and can refuse the request while that is quick.
-Job prepare_job(const JobOptions& options, const Reporter& reporter,
-                const std::function<void(const Model&)>& check = {});
+Job prepare_job(const JobOptions& options, const Reporter& reporter, const std::function<void(const Model&)>& check);
+/// Checks that the model allows the solver.
+Job prepare_job(const JobOptions& options, const Reporter& reporter, const SolverOptions& solver);
 
 /// Prepares jobs, loading each model once.
 class JobCache {
  public:
-  Job prepare(const JobOptions& options, const Reporter& reporter, const std::function<void(const Model&)>& check);
+  Job prepare(const JobOptions& options, const Reporter& reporter, const SolverOptions& solver);
 
  private:
   std::multimap<std::string, std::shared_ptr<const Sampler>> samplers_;

@@ -1,6 +1,8 @@
 #include "tasks/plan_file.h"
 
+#include "ddim/files.h"
 #include "io/file.h"
+#include "models/bundled.h"
 #include "tasks/record.h"
 
 namespace ddim {
@@ -11,7 +13,7 @@ constexpr int kFormat = 1;
 
 void require_same_model(const Json& json, const Sampler& sampler) {
   const auto model = field<Json>(json, "model");
-  if (field<std::string>(model, "hash") != sampler.model_hash()) {
+  if (field<std::string>(model, "hash") != sampler.model().hash) {
     throw Error("it was fitted to another model, {:.80}; make one for this with `ddim tune`",
                 dump_json(field<Json>(model, "name")));
   }
@@ -29,7 +31,7 @@ void require_same_model(const Json& json, const Sampler& sampler) {
 
 Json plan_to_json(const FittedPlan& plan, const Job& job) {
   return {{"format", kFormat},
-          {"model", {{"name", job.sampler->model_name()}, {"hash", job.sampler->model_hash()}}},
+          {"model", job.sampler->model()},
           {"training", brief_training(job.sampler->training())},
           {"guidance", job.images.guidance},
           {"clip", plan.clip},
@@ -37,20 +39,19 @@ Json plan_to_json(const FittedPlan& plan, const Job& job) {
           {"weights", plan.weights}};
 }
 
-Solver read_plan(const std::string& source, const Job& job, const Notify& notify) {
-  const fs::path bundled = fs::path(DDIM_MODELS) / "plans" / (source + ".json");
-  const fs::path path =
-      !fs::exists(source) && source.find('/') == std::string::npos && fs::exists(bundled) ? bundled : fs::path(source);
-  const Json json = read_json(path);
+Solver load_plan(const std::string& source, const Sampler& sampler, double guidance, const Notify& notify) {
+  const fs::path bundled = bundled_file("plans", source, ".json");
+  const Json json = read_json(bundled.empty() || fs::exists(source) ? fs::path(source) : bundled);
   return within("the plan " + source, [&] {
     check_format(json, kFormat);
-    require_same_model(json, *job.sampler);
-    if (const auto guidance = field<double>(json, "guidance"); guidance != job.images.guidance) {
-      notify(fmt::format("the plan was fitted at --guidance {}; `ddim tune --guidance {}` would do better", guidance,
-                         job.images.guidance));
+    require_same_model(json, sampler);
+    if (const auto fitted_at = field<double>(json, "guidance"); fitted_at != guidance) {
+      notify(fmt::format("the plan was fitted at --guidance {}; `ddim tune --guidance {}` would do better", fitted_at,
+                         guidance));
     }
-    const NoiseSchedule schedule = job.sampler->training().schedule();
+    const NoiseSchedule schedule = sampler.training().schedule();
     const auto timesteps = field<std::vector<int>>(json, "timesteps");
+    if (timesteps.size() > kMaxFittedSteps) throw Error("it is over the limit of {} steps", kMaxFittedSteps);
     if (chosen_timesteps(schedule, timesteps) != timesteps) throw Error("its timesteps do not fall");
     const auto clip = field<Clip>(json, "clip");
     const auto weights = field<std::vector<std::vector<double>>>(json, "weights");

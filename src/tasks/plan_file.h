@@ -5,6 +5,8 @@
 
 namespace ddim {
 
+constexpr int kMaxFittedSteps = 32;
+
 /// What `fitted_plan` takes.
 struct FittedPlan {
   std::vector<int> timesteps;
@@ -13,8 +15,5 @@ struct FittedPlan {
 };
 
 Json plan_to_json(const FittedPlan& plan, const Job& job);
-
-/// Reads a file or a bundled plan's name. A plan that was fitted to another model is refused.
-Solver read_plan(const std::string& source, const Job& job, const Notify& notify);
 
 }  // namespace ddim

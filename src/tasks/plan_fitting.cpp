@@ -50,11 +50,10 @@ class Fitter {
     const at::Tensor start = ImageNoise(images_.seed, images_.indices(), sampler.training().shape).draw();
     path_.push_back(start);
     for (size_t i = 0; i < converged_.plan.size(); ++i) path_.push_back(at::empty(start.sizes()));
-    sampler.stream(
-        converged_.plan, images_, images_.indices(), [](std::span<const int64_t>, const at::Tensor&) {}, progress,
-        [&](std::span<const int64_t> indices, size_t step, const at::Tensor& x) {
-          path_[step + 1].narrow(0, indices[0], x.size(0)).copy_(x);
-        });
+    sampler.stream(converged_.plan, images_, images_.indices(), {}, progress,
+                   [&](std::span<const int64_t> indices, const StepReport& step) {
+                     path_[step.index + 1].narrow(0, indices[0], step.after.size(0)).copy_(step.after);
+                   });
   }
 
   FittedPlan fit(int calls, const Progress& progress) const {
@@ -105,7 +104,7 @@ class Fitter {
     Step step{.timestep = converged_.plan[place].timestep, .alpha_bar = converged_.plan[place].alpha_bar};
     step.add(clamps() ? Term::Of::kClampedX0 : Term::Of::kRawX0, 0, 1);
     Images from = images_;
-    from.noise = x;
+    from.noise = rows_of(x);
     return sampler_.sample({step}, from);
   }
 
@@ -167,10 +166,6 @@ FittedPlan fit_plan(const Sampler& sampler, const Images& practice, int calls, s
                     const Reporter& reporter) {
   const Fitter fitter(sampler, practice, clip, reporter.stage("recording paths"));
   return fitter.fit(calls, reporter.stage("fitting"));
-}
-
-double distance_between(const at::Tensor& samples, const at::Tensor& others, Range range) {
-  return std::sqrt(samples.sub(others).square().mean(at::kDouble).item<double>()) / (range.high - range.low);
 }
 
 }  // namespace ddim

@@ -1,6 +1,7 @@
 #include "tasks/record.h"
 
 #include "io/file.h"
+#include "io/gif.h"
 #include "io/png.h"
 #include "models/training_json.h"
 
@@ -9,12 +10,36 @@ namespace {
 
 constexpr int kFormat = 1;
 
-// A file is named without its folder, which may be private.
-Json describe_file(const std::filesystem::path& path) {
-  return {{"name", path.filename().string()}, {"hash", hash_files({&path, 1})}};
+// A renamed file is still the same file, so names are passed over.
+std::optional<std::string> difference_within(const std::string& place, const Json& before, const Json& after) {
+  if (before == after) return std::nullopt;
+  if (!before.is_structured() || before.type() != after.type()) {
+    const auto text = [](const Json& value) { return value.is_null() ? "unset" : dump_json(value); };
+    return fmt::format("{:.60} {:.80}, not {:.80}", place, text(before), text(after));
+  }
+  static const Json unset;
+  const auto part = [](const Json& whole, const std::string& key) -> const Json& {
+    if (whole.is_object()) return whole.contains(key) ? whole[key] : unset;
+    return std::stoul(key) < whole.size() ? whole[std::stoul(key)] : unset;
+  };
+  for (const Json* side : {&after, &before}) {
+    for (const auto& item : side->items()) {
+      const std::string& key = item.key();
+      // The first side has covered what both have.
+      if (key == "name" || (side == &before && !part(after, key).is_null())) continue;
+      const std::string inner = fmt::format("{:.60}{}{}", place, place.empty() ? "" : "/", key);
+      if (auto difference = difference_within(inner, part(before, key), part(after, key))) return difference;
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace
+
+std::string model_title(const std::string& source, const Sampler& sampler) {
+  const std::filesystem::path path = std::filesystem::path(source).lexically_normal();
+  return path.is_absolute() || path.string().starts_with('.') ? sampler.model().name : source;
+}
 
 Json brief_training(const Training& training) {
   Json json = to_json(training);
@@ -26,7 +51,7 @@ Json brief_training(const Training& training) {
 
 Json make_record(const JobOptions& options, const Job& job) {
   const Sampler& sampler = *job.sampler;
-  Json settings{{"model", {{"name", sampler.model_name()}, {"hash", sampler.model_hash()}}},
+  Json settings{{"model", sampler.model()},
                 {"training", brief_training(sampler.training())},
                 {"precision", sampler.engine().precision},
                 {"seed", job.images.seed}};
@@ -35,9 +60,9 @@ Json make_record(const JobOptions& options, const Job& job) {
     settings["class"] = all ? Json("all") : Json(job.images.classes);
     settings["guidance"] = job.images.guidance;
   }
-  if (!options.images.noise.empty()) settings["noise"] = describe_file(options.images.noise);
-  if (!options.decoder.empty()) settings["decoder"] = describe_file(options.decoder);
-  for (const auto& path : options.images.conditions) settings["conditions"].push_back(describe_file(path));
+  if (!options.images.noise.empty()) settings["noise"] = identify(options.images.noise);
+  if (!options.decoder.empty()) settings["decoder"] = sampler.decoder();
+  for (const auto& path : options.images.conditions) settings["conditions"].push_back(identify(path));
   TrainingOverrides overrides = options.training;
   if (overrides.schedule) overrides.schedule = std::filesystem::path(*overrides.schedule).filename();
   return {{"format", kFormat},
@@ -69,15 +94,18 @@ Json solver_settings(const Solver& solver) {
 
 bool is_output(const std::filesystem::path& path) {
   const std::string extension = lower_extension(path);
-  return extension == ".png" || extension == ".npy" || extension == ".npz";
+  return extension == ".png" || extension == ".gif" || extension == ".npy" || extension == ".npz";
 }
 
 std::filesystem::path record_beside(const std::filesystem::path& array) { return array.string() + ".json"; }
 
+std::optional<std::string> record_inside(const std::filesystem::path& picture) {
+  return read_start(picture, 3) == "GIF" ? read_gif_record(picture) : read_png_record(picture);
+}
+
 Json read_record(const std::filesystem::path& path) {
-  open_file(path);
   const std::filesystem::path beside = record_beside(path);
-  const std::optional<std::string> text = lower_extension(path) == ".png" ? read_png_record(path) : std::nullopt;
+  const std::optional<std::string> text = record_inside(path);
   if (!text && !std::filesystem::exists(beside))
     throw Error("{} has no record: ddim did not write it, or it has been edited", path.string());
   Json record = text ? parse_json(*text, path.string()) : read_json(beside);
@@ -91,18 +119,7 @@ bool matches_its_record(const std::filesystem::path& array) {
 }
 
 std::optional<std::string> first_difference(const Json& found, const Json& wanted) {
-  const Json before = field<Json>(found, "settings").flatten();
-  const Json after = field<Json>(wanted, "settings").flatten();
-  for (const Json* side : {&after, &before}) {
-    for (const auto& item : side->items()) {
-      const std::string& key = item.key();
-      // A renamed file is still the same file.
-      if (key.empty() || key.ends_with("/name") || before.value(key, Json()) == after.value(key, Json())) continue;
-      return fmt::format("{} {}, not {}", key.substr(1), dump_json(before.value(key, Json("unset"))),
-                         dump_json(after.value(key, Json("unset"))));
-    }
-  }
-  return std::nullopt;
+  return difference_within("", field<Json>(found, "settings"), field<Json>(wanted, "settings"));
 }
 
 void require_same_settings(const Json& found, const Json& wanted, const std::filesystem::path& file) {

@@ -8,6 +8,9 @@ namespace ddim {
 /// What is kept with an output: "settings" decide its images, and "made_by" only their rounding.
 Json make_record(const JobOptions& options, const Job& job);
 
+/// What a page calls the model: what the user typed, unless that leaves the working folder and so may be private.
+std::string model_title(const std::string& source, const Sampler& sampler);
+
 /// Without the long lists, which would outweigh a small picture.
 Json brief_training(const Training& training);
 
@@ -16,6 +19,9 @@ Json solver_settings(const Solver& solver);
 
 /// Whether the name is that of a picture or an array.
 bool is_output(const std::filesystem::path& path);
+
+/// The text of a PNG's or a GIF's record, if it has one.
+std::optional<std::string> record_inside(const std::filesystem::path& picture);
 
 /// The record inside a picture or beside an array.
 Json read_record(const std::filesystem::path& path);

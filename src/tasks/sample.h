@@ -13,6 +13,8 @@ struct SampleOptions {
   std::optional<std::string> plan{};
   std::optional<Shard> shard{};
   OutputOptions output{};
+  /// Where to show the path, if anywhere.
+  std::filesystem::path trace{};
   /// Each sees the output's path and record before anything is written, and may refuse them.
   std::vector<std::function<void(const std::filesystem::path&, const Json& record)>> checks{};
 };

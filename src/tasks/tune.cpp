@@ -4,7 +4,6 @@
 #include "io/output_file.h"
 #include "tasks/machine.h"
 #include "tasks/plan_fitting.h"
-#include "tasks/sinks/sink.h"
 #include "tasks/stopwatch.h"
 
 namespace ddim {
@@ -29,10 +28,9 @@ void check_size(const Images& practice, const Training& training) {
 
 Json tune(const TuneOptions& options, const Reporter& reporter) {
   const Stopwatch stopwatch;
-  check_writable(options.path);
-  refuse_existing({options.path, options.overwrite});
-  Job job = prepare_job(options.job, reporter,
-                        [&](const Model& model) { make_solver(model.training, {.steps = options.steps}); });
+  check_writable(options.output.path);
+  refuse_existing(options.output);
+  Job job = prepare_job(options.job, reporter, SolverOptions{.steps = options.steps});
   const Sampler& sampler = *job.sampler;
   const Training& training = sampler.training();
   const bool count_is_set =
@@ -55,10 +53,10 @@ Json tune(const TuneOptions& options, const Reporter& reporter) {
   for (const Method method : {Method::kDdim, Method::kUniPc}) {
     judge(name_of(method), make_solver(training, {.method = method, .steps = options.steps, .clip = fitted.clip}).plan);
   }
-  write_file(options.path, dump_json(plan_to_json(fitted, job), 1) + "\n");
+  write_file(options.output.path, dump_json(plan_to_json(fitted, job), 1) + "\n");
   return {{"timesteps", fitted.timesteps},  {"rmse", errors},
           {"fitted_on", job.images.count},  {"checked_on", unseen.count},
-          {"seconds", stopwatch.seconds()}, {"files", {options.path}}};
+          {"seconds", stopwatch.seconds()}, {"files", {options.output.path}}};
 }
 
 }  // namespace ddim

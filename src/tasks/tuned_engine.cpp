@@ -47,6 +47,10 @@ std::vector<LayerProfile> profile_of(const cpu::Program& program, const cpu::Tim
 
 }  // namespace
 
+void hold_to_avx2() {
+  if (!cpu::limit_to_avx2()) throw UsageError("--avx2 holds for the whole process; give it to the first job");
+}
+
 Engine tuned_engine(const Module& module, const Example& example, const EngineOptions& options) {
   if (!module.untraceable.empty()) throw Error("{}", module.untraceable);
   const c10::InferenceMode inference;

@@ -174,5 +174,7 @@ def test_what_cannot_be_had_is_named(ddim, hub):
     assert not hub.requests
     hub.etag = "../../escaped"
     ddim.refuses("sample", "--model", NAME, saying="no usable ETag", env=hub.environment())
+    hub.commit = "../../escaped"
+    ddim.refuses("sample", "--model", NAME, saying="named no commit", env=hub.environment())
     hub.close()
     ddim.refuses("sample", "--model", NAME, saying="cannot reach", env=hub.environment())

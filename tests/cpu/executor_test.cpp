@@ -8,6 +8,7 @@
 
 #include "graph/cases.h"
 #include "graph/passes/passes.h"
+#include "graph/random_network.h"
 #include "graph/trace.h"
 
 namespace ddim::cpu {
@@ -40,7 +41,9 @@ class Executor : public testing::TestWithParam<int64_t> {
     EXPECT_TRUE(open_executor(program, 2)(inputs).equal(answer));
     EXPECT_TRUE(open_executor(program, 5)({inputs[0].narrow(0, 2, 1), inputs[1].narrow(0, 2, 1)})
                     .equal(answer.narrow(0, 2, 1)));
-    EXPECT_EQ(std::ranges::all_of(program->by_image.stages, &Stage::tuned), example.fully_tuned);
+    if (example.fully_tuned) {
+      EXPECT_EQ(std::ranges::all_of(program->by_image.stages, &Stage::tuned), *example.fully_tuned);
+    }
   }
 };
 
@@ -83,6 +86,12 @@ TEST_P(Executor, AgreesWithATenOnRandomConvolutions) {
     check(example, false, 5e-6);
     check(example, true, 5e-3);
   }
+}
+
+TEST_P(Executor, AgreesWithATenOnRandomNetworks) {
+  const char* asked = std::getenv("DDIM_RANDOM_NETWORKS");
+  for (int seed = 0; seed < (asked != nullptr ? std::stoi(asked) : 20); ++seed)
+    check(random_network(seed), false, 1e-4);
 }
 
 TEST_P(Executor, AgreesWithATenWhereWeightsOutgrowTheCache) {

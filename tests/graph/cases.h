@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 
+#include <optional>
 #include <string>
 
 #include "ddim/network.h"
@@ -14,8 +15,8 @@ struct Case {
   Shape shape;
   /// Takes x and a float t.
   std::function<at::Tensor(const at::Tensor&, const at::Tensor&)> forward;
-  /// Whether the tuned engine should need ATen for none of it.
-  bool fully_tuned = true;
+  /// Whether the tuned engine should need ATen for none of it. Unset if either will do.
+  std::optional<bool> fully_tuned = true;
 
   Network network() const {
     return [forward = forward](const std::vector<at::Tensor>& inputs) { return forward(inputs[0], inputs[1]); };

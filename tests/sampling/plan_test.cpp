@@ -19,7 +19,7 @@ std::vector<double> worked_example(const std::vector<int>& timesteps, const Plan
   run_plan(ddim_plan(NoiseSchedule({1, 0.8, 0.6, 0.4, 0.2}), timesteps, options), at::full({1, 1}, 3.1305),
            {.denoise = make_denoiser(ones, {}),
             .draw_noise = [&] { return at::full({1, 1}, draws.at(path.size())); },
-            .observe = [&](size_t, const at::Tensor& x) { path.push_back(x.item<double>()); }});
+            .observe = [&](const StepReport& step) { path.push_back(step.after.item<double>()); }});
   return path;
 }
 

@@ -1,5 +1,7 @@
 #include "cpu/kernels/target.h"
 
+#include <atomic>
+
 // clang-format off
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/kernels/target.cpp"
@@ -20,10 +22,23 @@ namespace ddim::cpu {
 
 HWY_EXPORT(describe_target);
 
-Target current_target() { return HWY_DYNAMIC_DISPATCH(describe_target)(); }
+namespace {
+std::atomic<bool> named_a_newer_target = false;
+}
 
-// Lower bits are the better targets.
-void limit_to_avx2() { hwy::DisableTargets(HWY_AVX2 - 1); }
+Target current_target() {
+  constexpr int64_t kAvx2Lanes = 8;
+  Target target = HWY_DYNAMIC_DISPATCH(describe_target)();
+  if (target.lanes > kAvx2Lanes) named_a_newer_target = true;
+  return target;
+}
+
+bool limit_to_avx2() {
+  if (named_a_newer_target) return false;
+  // Lower bits are the better targets.
+  hwy::DisableTargets(HWY_AVX2 - 1);
+  return true;
+}
 
 }  // namespace ddim::cpu
 #endif

@@ -34,7 +34,7 @@ Model load_folder(const std::string& name, const FindFile& find, const Notify& n
   if (json.value("_class_name", Json()) == "UNet2DConditionModel") refuse_text_to_image(name);
   const UNetConfig config = within(config_file->string(), [&] { return unet_config_from_json(json); });
 
-  Model model{.name = name};
+  Model model{.identity = {name}};
   std::optional<fs::path> scheduler_file = find("scheduler/scheduler_config.json");
   if (!scheduler_file) scheduler_file = find("scheduler_config.json");
   if (scheduler_file) {
@@ -56,7 +56,7 @@ Model load_folder(const std::string& name, const FindFile& find, const Notify& n
   }
   std::vector<fs::path> files = weights.files();
   files.push_back(*config_file);
-  model.hash = hash_files(files);
+  model.identity.hash = hash_files(files);
   return model;
 }
 

@@ -1,14 +1,15 @@
 #include "tasks/quality/judge.h"
 
 #include <ATen/ops/empty.h>
-#include <ATen/ops/tensor.h>
 #include <fmt/ranges.h>
 
 #include <unordered_set>
 
 #include "io/file.h"
+#include "io/fit_picture.h"
 #include "io/npy.h"
-#include "io/png.h"
+#include "io/picture.h"
+#include "models/bundled.h"
 #include "models/torchscript.h"
 #include "sampling/finite.h"
 #include "tasks/record.h"
@@ -21,19 +22,12 @@ namespace {
 constexpr int64_t kValuesAtOnce = 1 << 21;
 constexpr int64_t kMaxFeatures = 8192;
 
-fs::path bundled_file(const std::string& name, std::string_view ending) {
-  return fs::path(DDIM_MODELS) / "quality" / (name + std::string(ending));
+fs::path classifier_of(const std::string& model, std::string_view ending = ".pt") {
+  return bundled_file("quality", model, ending);
 }
 
-bool is_bundled(const std::string& name) {
-  return name.find('/') == std::string::npos && fs::exists(bundled_file(name, ".pt"));
-}
-
-// N x C x H x W, from -1 to 1.
 at::Tensor network_input(const at::Tensor& pixels, int64_t channels) {
-  at::Tensor values = pixels.to(at::kFloat);
-  if (values.size(3) > channels) values = values.matmul(at::tensor({0.299F, 0.587F, 0.114F})).round().unsqueeze(3);
-  return values.expand({-1, -1, -1, channels}).permute({0, 3, 1, 2}).div(127.5).sub(1).contiguous();
+  return to_samples(with_channels(pixels, channels), {});
 }
 
 void warn_if_few(const Statistics& statistics, const std::string& name, const Notify& notify) {
@@ -47,10 +41,8 @@ void warn_if_few(const Statistics& statistics, const std::string& name, const No
 
 std::optional<Json> record_of_set(const fs::path& path) {
   if (!fs::is_directory(path)) return matches_its_record(path) ? std::optional(read_record(path)) : std::nullopt;
-  const std::vector<fs::path> files = pictures_in(path);
-  return !files.empty() && lower_extension(files[0]) == ".png" && read_png_record(files[0])
-             ? std::optional(read_record(files[0]))
-             : std::nullopt;
+  const fs::path first = list_pictures(path).pictures[0];
+  return record_inside(first) ? std::optional(read_record(first)) : std::nullopt;
 }
 
 Judge::Judge(QualityOptions options, const std::string& model_name, const EngineOptions& engine, Reporter reporter)
@@ -58,22 +50,23 @@ Judge::Judge(QualityOptions options, const std::string& model_name, const Engine
   engine_options_.precision = Precision::kFloat32;
   if (options_.features.empty()) {
     options_.features = model_name.empty() ? "mnist" : model_name;
-    if (!is_bundled(options_.features))
+    if (classifier_of(options_.features).empty())
       throw UsageError("no classifier comes with {:.80}; give --features and --reference", model_name);
     if (model_name.empty()) reporter_.notify("the samples do not name their model; assuming --features mnist");
   }
-  const bool bundled = is_bundled(options_.features);
-  const fs::path path = bundled ? bundled_file(options_.features, ".pt") : fs::path(options_.features);
-  if (bundled && options_.reference.empty()) options_.reference = bundled_file(options_.features, ".npz");
-  module_ = load_torchscript(path).module;
-  features_name_ = bundled ? fmt::format("the {} classifier", options_.features) : path.filename().string();
-  features_hash_ = hash_files({&path, 1});
+  const fs::path bundled = classifier_of(options_.features);
+  if (options_.reference.empty()) options_.reference = classifier_of(options_.features, ".npz");
+  const Model network = load_torchscript(bundled.empty() ? fs::path(options_.features) : bundled);
+  module_ = network.module;
+  features_name_ = bundled.empty() ? network.identity.name : fmt::format("the {} classifier", options_.features);
+  features_hash_ = network.identity.hash;
 }
 
-Statistics Judge::reference() const {
-  if (!has_reference())
+Statistics Judge::reference() {
+  if (options_.reference.empty())
     throw UsageError("there is nothing to compare with; give real pictures or their statistics with --reference");
-  return measure(options_.reference);
+  return measure(options_.reference,
+                 fs::is_directory(options_.reference) ? std::nullopt : record_of_set(options_.reference));
 }
 
 // A set may mix grey and colour pictures, and only the network can say which it takes.
@@ -92,10 +85,12 @@ std::pair<Engine, int64_t> Judge::engine_for(const at::Tensor& pixels) const {
               pixels.size(2), failure);
 }
 
-Statistics Judge::measure(const PictureSet& pictures, const std::string& name) const {
+Statistics Judge::measure(const PictureSet& pictures, const std::string& name) {
   constexpr int64_t kFirstRows = 16;
   at::Tensor pixels = pictures.next(std::min(pictures.count, kFirstRows));
-  const auto [engine, channels] = engine_for(pixels);
+  const Shape sides{pixels.size(1), pixels.size(2)};
+  if (!engines_.contains(sides)) engines_[sides] = engine_for(pixels);
+  const auto& [engine, channels] = engines_[sides];
   const int64_t size = c10::multiply_integers(engine.answer_shape);
   if (size > kMaxFeatures)
     throw Error("{} gives {} features, over the limit of {}; pool them", features_name_, size, kMaxFeatures);
@@ -103,7 +98,8 @@ Statistics Judge::measure(const PictureSet& pictures, const std::string& name) c
   StatisticsBuilder builder;
   std::unordered_set<size_t> distinct;
   for (int64_t done = 0;;) {
-    for (const at::Tensor& picture : pixels.unbind()) distinct.insert(std::hash<std::string_view>{}(bytes_of(picture)));
+    for (const at::Tensor& picture : pixels.unbind())
+      distinct.insert(std::hash<std::string_view>{}(bytes_of(picture.contiguous())));
     const at::Tensor features = at::empty({pixels.size(0), size});
     for_each_batch(engine, pixels.size(0), engine.batch, [&](const Worker& worker, int64_t first, int64_t count) {
       features.narrow(0, first, count)
@@ -127,7 +123,7 @@ Statistics Judge::measure(const PictureSet& pictures, const std::string& name) c
   return statistics;
 }
 
-Statistics Judge::measure(const fs::path& path) const {
+Statistics Judge::measure(const fs::path& path, const std::optional<Json>& record) {
   const std::string name = (path.has_filename() ? path : path.parent_path()).filename();
   if (holds_statistics(path)) {
     Statistics statistics = read_statistics(path);
@@ -139,7 +135,7 @@ Statistics Judge::measure(const fs::path& path) const {
     return statistics;
   }
   std::optional<Range> range = options_.range;
-  if (const std::optional<Json> record = fs::is_directory(path) ? std::nullopt : record_of_set(path)) {
+  if (record) {
     const auto ends = field<std::array<double, 2>>(field<Json>(field<Json>(*record, "settings"), "training"), "range");
     range = {ends[0], ends[1]};
   }

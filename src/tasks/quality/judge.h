@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "ddim/engine.h"
 #include "io/json.h"
 #include "io/picture_set.h"
@@ -23,13 +25,12 @@ class Judge {
   Judge(QualityOptions options, const std::string& model_name, const EngineOptions& engine, Reporter reporter);
 
   const std::string& features_name() const { return features_name_; }
-  bool has_reference() const { return !options_.reference.empty(); }
-  Statistics reference() const;
+  Statistics reference();
 
   /// Says so if the pictures are too few, or repeated.
-  Statistics measure(const PictureSet& pictures, const std::string& name) const;
-  /// Pictures, or statistics that were stored with the same features.
-  Statistics measure(const std::filesystem::path& path) const;
+  Statistics measure(const PictureSet& pictures, const std::string& name);
+  /// Pictures, or statistics that were stored with the same features. `record` is from `record_of_set`.
+  Statistics measure(const std::filesystem::path& path, const std::optional<Json>& record);
 
  private:
   std::pair<Engine, int64_t> engine_for(const at::Tensor& pixels) const;
@@ -40,6 +41,8 @@ class Judge {
   std::string features_name_;
   std::string features_hash_;
   Module module_;
+  // By height and width.
+  std::map<Shape, std::pair<Engine, int64_t>> engines_;
 };
 
 /// The record of an array, or of the first picture in a folder, if ddim wrote it.

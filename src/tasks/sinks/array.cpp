@@ -1,5 +1,3 @@
-#include <ATen/ops/tensor.h>
-
 #include "io/picture.h"
 #include "tasks/sinks/array_writer.h"
 
@@ -26,7 +24,7 @@ class Array final : public Sink {
 
   std::vector<std::filesystem::path> finish() override {
     const Images& images = contents_.images;
-    writer_.finish(images.classes.empty() ? at::Tensor() : at::tensor(images.labels(images.indices())));
+    writer_.finish(labels_of(images.classes, images.indices()));
     return {path_};
   }
 

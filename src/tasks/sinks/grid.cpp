@@ -1,7 +1,7 @@
 #include <ATen/ops/empty.h>
 
-#include <cmath>
-
+#include "io/file.h"
+#include "io/gif.h"
 #include "io/output_file.h"
 #include "io/picture.h"
 #include "io/png.h"
@@ -25,18 +25,22 @@ class Grid final : public Sink {
   }
 
   std::vector<std::filesystem::path> finish() override {
-    const std::string png = encode_png(make_grid(pixels_, columns()), dump_json(contents_.record));
-    path_ == kStandardOutput ? write_to_standard_output(png) : write_file(path_, png);
+    const std::string record = dump_json(contents_.record);
+    const std::string bytes = lower_extension(path_) == ".gif" ? encode_gif(pixels_, record)
+                                                               : encode_png(make_grid(pixels_, columns()), record);
+    path_ == kStandardOutput ? write_to_standard_output(bytes) : write_file(path_, bytes);
     return {path_};
   }
 
  private:
-  // A column per class where there are a few, and otherwise a square.
+  // A strip or a column per class while that can be viewed, and otherwise a square.
   int64_t columns() const {
     constexpr int64_t kMaxClassColumns = 20;
+    constexpr int64_t kMaxStripColumns = 100;
     const int64_t count = contents_.images.count;
     const int64_t classes = std::ssize(contents_.images.classes);
-    const auto side = static_cast<int64_t>(std::ceil(std::sqrt(count)));
+    const int64_t side = square_side(count);
+    if (contents_.strip && count <= kMaxStripColumns) return count;
     return classes > 1 && classes <= kMaxClassColumns ? std::min(count, (side + classes - 1) / classes * classes)
                                                       : side;
   }

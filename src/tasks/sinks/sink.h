@@ -23,6 +23,8 @@ struct Contents {
   bool pictures;
   Range range;
   Json record;
+  /// Whether a grid should be one row.
+  bool strip = false;
 };
 
 /// Where samples go as they finish. Making one checks that nothing of the user's would be lost.
@@ -42,13 +44,17 @@ bool is_folder(const std::filesystem::path& path);
 /// The checks that need no model.
 void check_output(const OutputOptions& output);
 
-/// Chooses a grid, a folder or an array by the path's form.
+/// Chooses a grid or an animation, a folder or an array by the path's form.
 std::unique_ptr<Sink> open_sink(const OutputOptions& output, const Contents& contents);
 
 /// Refuses a path where something is, unless `overwrite` is set.
 void refuse_existing(const OutputOptions& output);
 
-/// A picture that ddim wrote may be replaced; another file only with `overwrite`.
+/// Refuses to write over an input or into a folder of inputs, where the next run would read it.
+void refuse_among(const OutputOptions& output, const std::vector<std::filesystem::path>& inputs);
+
+/// A file that ddim wrote may be replaced; another only with `overwrite`.
+void check_replaceable(const OutputOptions& output, const std::function<bool(const std::filesystem::path&)>& is_own);
 void check_picture_path(const OutputOptions& output);
 
 std::unique_ptr<Sink> open_grid(const OutputOptions& output, const Contents& contents);

@@ -1,0 +1,31 @@
+#include "cli/commands.h"
+#include "cli/invert_flags.h"
+
+namespace ddim::cli {
+namespace {
+
+void print_error(const Json& summary) {
+  const auto errors = summary["errors"].get<std::vector<double>>();
+  const auto worst = std::ranges::max_element(errors);
+  fmt::print("mean squared error {:.2e} on a scale from 0 to 1", summary["mean_squared_error"].get<double>());
+  if (errors.size() > 1) fmt::print("; the worst is image {}, with {:.2e}", worst - errors.begin(), *worst);
+  fmt::print("\n");
+}
+
+}  // namespace
+
+void add_reconstruct(CLI::App& app) {
+  CLI::App& command = *app.add_subcommand("reconstruct", "Invert pictures, sample back, and print the error");
+  command.footer("Example: ddim reconstruct digit.png --steps 50 --out again.png");
+  const auto options = std::make_shared<InvertOptions>(InvertOptions{.output = {"outputs/reconstructed.png"}});
+  const auto console = std::make_shared<ConsoleOptions>();
+  add_original_arguments(command, *options, "Take only the first N [all]");
+  add_invert_flags(command, *options, *console, kImageForms);
+  command.callback([=] {
+    if (options->output.path == kStandardOutput)
+      throw UsageError("standard output carries the error; give --out a path");
+    conclude(*console, reconstruct(*options, make_reporter(*console)), print_error);
+  });
+}
+
+}  // namespace ddim::cli

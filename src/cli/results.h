@@ -1,0 +1,17 @@
+#pragma once
+
+#include "cli/console.h"
+#include "tasks/sinks/sink.h"
+
+namespace ddim::cli {
+
+/// Prints the summary if JSON was asked for. Otherwise it calls `print`, and says which files were written.
+void conclude(const ConsoleOptions& console, const Json& summary, const std::function<void(const Json&)>& print = {});
+
+/// The first cell of a column is its title.
+void print_table(const std::vector<std::vector<std::string>>& columns);
+
+/// A picture on standard output needs it to itself.
+void check_standard_output(const OutputOptions& output, const ConsoleOptions& console);
+
+}  // namespace ddim::cli

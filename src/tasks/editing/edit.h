@@ -1,0 +1,21 @@
+#pragma once
+
+#include "tasks/editing/invert.h"
+
+namespace ddim {
+
+struct EditOptions {
+  InvertOptions common{.output = {"outputs/edited.png"}};
+  /// The share of the steps that are taken, counted from the clean end.
+  std::optional<double> strength{};
+  std::filesystem::path mask{};
+  /// If given, the pictures are inverted as these classes, and not noised at random.
+  std::vector<std::string> source_classes{};
+  /// Unless it is, a change of class is guided where the model allows.
+  bool guidance_is_given = false;
+};
+
+/// Varies pictures, repaints a part of them or changes their class. Returns the summary that `--json` prints.
+Json edit(const EditOptions& options, const Reporter& reporter);
+
+}  // namespace ddim

@@ -1,0 +1,83 @@
+#include "tasks/editing/interpolate.h"
+
+#include "sampling/noise.h"
+#include "sampling/slerp.h"
+#include "tasks/editing/originals.h"
+#include "tasks/production.h"
+
+namespace ddim {
+namespace fs = std::filesystem;
+namespace {
+
+// One for every frame: "no class" if a picture is involved, and otherwise the one that `sample` gives the first end.
+std::vector<std::string> common_class(const InterpolateOptions& options, const Training& training, bool has_pictures) {
+  const std::vector<std::string>& given = options.common.job.images.classes;
+  const std::vector<int64_t> classes = choose_classes(training, given);
+  if (!given.empty() && classes.size() > 1) throw UsageError("every frame has the same class; give --class just one");
+  if (!given.empty() || classes.empty()) return given;
+  if (!has_pictures) return {std::to_string(classes[std::get<SeedImage>(options.ends[0]).index % classes.size()])};
+  if (!training.null_class) throw UsageError("the model needs to know what the pictures show; give --class");
+  return {std::to_string(*training.null_class)};
+}
+
+}  // namespace
+
+Json interpolate(const InterpolateOptions& options, const Reporter& reporter) {
+  InvertOptions common = options.common;
+  for (const auto& end : options.ends) {
+    if (const auto* path = std::get_if<fs::path>(&end)) common.inputs.push_back(*path);
+  }
+  if (!common.inputs.empty() && !common.job.decoder.empty())
+    throw UsageError("a decoder cannot be run backwards; give two seeds, or drop --decoder");
+  auto [job, solver] = prepare_inversion(common, reporter);
+  if (solver.options.eta != 0) throw UsageError("only at eta 0 does the noise decide the image; drop --eta or ddpm");
+  const Sampler& sampler = *job.sampler;
+  common.job.images.classes = common_class(options, sampler.training(), !common.inputs.empty());
+  common.job.images.count = options.frames;
+  job.images = choose_images(sampler.training(), common.job.images);
+
+  Json settings{{"command", "interpolate"}, {"frames", options.frames}};
+  std::array<at::Tensor, 2> latents;
+  std::vector<int64_t> picture_frames;
+  for (int side = 0; side < 2; ++side) {
+    if (const auto* image = std::get_if<SeedImage>(&options.ends[side])) {
+      latents[side] = ImageNoise(image->seed, {&image->index, 1}, sampler.training().shape).draw()[0];
+      settings["ends"].push_back({{"seed", image->seed}, {"index", image->index}});
+      continue;
+    }
+    const auto& path = std::get<fs::path>(options.ends[side]);
+    const Originals picture({path}, job.sampler, reporter.notify);
+    if (picture.count() != 1) throw UsageError("{} holds {} pictures; give one", path.string(), picture.count());
+    latents[side] = picture.load(1, reporter)(std::array<int64_t, 1>{})[0];
+    picture_frames.push_back(side * (options.frames - 1));
+    settings["ends"].push_back(picture.describe());
+  }
+
+  const auto walk = [&, last = static_cast<double>(options.frames - 1)](std::span<const int64_t> frames) {
+    std::vector<double> shares;
+    for (const int64_t frame : frames) shares.push_back(static_cast<double>(frame) / last);
+    return slerp(latents[0], latents[1], shares);
+  };
+  job.images.noise = walk;
+  Plan inversion;
+  if (!picture_frames.empty()) {
+    // So far an end that is a picture holds the picture itself.
+    inversion = inversion_of(solver, sampler.training(), common.refinements);
+    settings["refine"] = common.refinements.value_or(kDefaultRefinements);
+    std::array<at::Tensor, 2> found = latents;
+    sampler.stream(
+        inversion, job.images, picture_frames,
+        [&](std::span<const int64_t> frames, const at::Tensor& rows) {
+          for (int64_t i = 0; i < std::ssize(frames); ++i) found[frames[i] == 0 ? 0 : 1] = rows[i];
+        },
+        reporter.stage("inverting"));
+    latents = found;
+  }
+  Order order = make_order(common.job, job, solver, common.output, settings);
+  order.strip = true;
+  Json summary = produce(order, reporter);
+  summary["inversion_calls"] = inversion.size() * picture_frames.size();
+  return summary;
+}
+
+}  // namespace ddim

@@ -1,0 +1,174 @@
+#include "tasks/editing/originals.h"
+
+#include <ATen/ops/stack.h>
+#include <fmt/ranges.h>
+
+#include <map>
+#include <mutex>
+
+#include "io/decode_picture.h"
+#include "io/file.h"
+#include "io/fit_picture.h"
+#include "io/picture.h"
+#include "io/picture_set.h"
+#include "io/text.h"
+#include "sampling/finite.h"
+#include "tasks/record.h"
+#include "tasks/workers.h"
+
+namespace ddim {
+namespace fs = std::filesystem;
+namespace {
+
+// Beyond this, pictures are read again when their turn comes.
+constexpr int64_t kKeptBytes = 64 << 20;
+
+at::Tensor fitted(at::Tensor pixels, const Shape& shape, const std::function<void(const std::string&)>& note) {
+  const bool transparent = is_partly_transparent(pixels);
+  if (transparent) note("laid on a plain background");
+  pixels = transparent ? on_background(pixels) : without_alpha(pixels);
+  if (pixels.size(0) != shape[1] || pixels.size(1) != shape[2]) {
+    const bool crops = pixels.size(0) * shape[2] != pixels.size(1) * shape[1];
+    note(fmt::format("{}scaled to {}x{}", crops ? "cropped to the middle and " : "", shape[1], shape[2]));
+  }
+  pixels = with_size(pixels.unsqueeze(0), shape[1], shape[2]);
+  at::Tensor converted = with_channels(pixels, shape[0]);
+  if (pixels.size(3) > shape[0] && converted.ne(pixels).any().item<bool>()) note("turned grey");
+  return converted;
+}
+
+// Floats from 0 to 1 or to 255 would pass for a pale or a glaring picture.
+void require_range(const at::Tensor& array, const fs::path& path, Range range) {
+  const auto low = array.min().item<double>();
+  const auto high = array.max().item<double>();
+  const double width = range.high - range.low;
+  if (low < range.low - width || high > range.high + width || (range.low < 0 && low >= 0)) {
+    throw Error("{} has values from {:.3g} to {:.3g}, but the model's are {} to {}; scale it, or save it as uint8",
+                path.string(), low, high, range.low, range.high);
+  }
+}
+
+// Floats or uint8, with a row for each sample. Pictures have their channels first.
+at::Tensor read_array(const fs::path& path, const Sampler& sampler) {
+  const Shape& shape = sampler.training().shape;
+  const bool pictures = sampler.traits().makes_pixels;
+  const ArrayStream stream = open_array(path);
+  if (stream.shape.empty() || std::ranges::count(stream.shape, 0) > 0) throw Error("{} is empty", path.string());
+  at::Tensor array = stream.next(stream.shape[0]);
+  const bool one_picture = pictures && (array.dim() == 2 || (array.dim() == 3 && is_picture({array.size(2), 1, 1})));
+  if (array.sizes() == at::IntArrayRef(shape) || one_picture) array = array.unsqueeze(0);
+  const bool fits = array.sizes().slice(1) == at::IntArrayRef(shape);
+  if (!pictures && !(fits && array.is_floating_point())) {
+    throw Error("{} must hold floats of shape Nx{}", path.string(), fmt::join(shape, "x"));
+  }
+  if (!fits) array = channels_first(array, path);
+  if (pictures && array.scalar_type() != at::kByte && !matches_its_record(path))
+    require_range(array, path, sampler.training().range);
+  return array;
+}
+
+bool is_array(const fs::path& path) {
+  const std::string extension = lower_extension(path);
+  return extension == ".npy" || extension == ".npz" || extension == ".gz" || path.string().ends_with("ubyte");
+}
+
+}  // namespace
+
+Originals::Originals(const std::vector<fs::path>& paths, std::shared_ptr<const Sampler> sampler, const Notify& notify)
+    : sampler_(std::move(sampler)) {
+  for (const fs::path& path : paths) {
+    if (fs::is_directory(path)) {
+      const Listing listing = list_pictures(path);
+      if (listing.others > 0)
+        notify(fmt::format("{}: left out {} other than PNG and JPEG", path.string(), counted(listing.others, "file")));
+      for (const fs::path& file : listing.pictures) add(file, {});
+    } else {
+      open_file(path);
+      add(path, is_array(path) ? read_array(path, *sampler_) : at::Tensor());
+    }
+  }
+}
+
+void Originals::add(const fs::path& path, const at::Tensor& array) {
+  if (!array.defined() && !sampler_->traits().makes_pixels) {
+    throw UsageError("the model works on samples of shape {}, not on pictures; give them as an .npy",
+                     fmt::join(sampler_->training().shape, "x"));
+  }
+  sources_.push_back({path, count_, array});
+  count_ += array.defined() ? array.size(0) : 1;
+}
+
+std::vector<fs::path> Originals::files() const {
+  std::vector<fs::path> paths;
+  paths.reserve(sources_.size());
+  for (const Source& source : sources_) paths.push_back(source.path);
+  return paths;
+}
+
+Json Originals::describe() const { return {{"count", count_}, {"hash", hash_files(files())}}; }
+
+const Originals::Source& Originals::source_of(int64_t index) const {
+  return *std::prev(std::ranges::upper_bound(sources_, index, {}, &Source::first));
+}
+
+at::Tensor Originals::read(int64_t index, const Change& note) const {
+  const Training& training = sampler_->training();
+  const Source& source = source_of(index);
+  const auto sample_of = [&](const at::Tensor& pixels) {
+    return to_samples(fitted(pixels, training.shape, note), training.range)[0];
+  };
+  if (!source.array.defined()) return sample_of(decode_picture(source.path));
+  const at::Tensor row = source.array[index - source.first];
+  if (row.scalar_type() == at::kByte) return sample_of(row.permute({1, 2, 0}));
+  const at::Tensor values = row.to(at::kFloat);
+  if (!all_finite(values)) throw Error("{} holds values that are not finite", source.path.string());
+  return values.sizes() == at::IntArrayRef(training.shape)
+             ? values
+             : sample_of(to_pixels(values.unsqueeze(0), training.range)[0]);
+}
+
+Rows Originals::load(int64_t used, const Reporter& reporter) const {
+  constexpr int64_t kPicturesAtOnce = 8;
+  const int64_t bytes = c10::multiply_integers(sampler_->training().shape) * static_cast<int64_t>(sizeof(float));
+  std::vector<at::Tensor> kept(std::min(used, kKeptBytes / bytes));
+  std::map<std::string, std::pair<int64_t, int64_t>> count_and_example;
+  std::mutex noting;
+  double done = 0;
+  const Progress progress = reporter.stage("reading");
+  for_each_batch(sampler_->engine(), used, kPicturesAtOnce, [&](const Worker&, int64_t first, int64_t size) {
+    for (int64_t index = first; index < first + size; ++index) {
+      const at::Tensor sample = read(index, [&](const std::string& change) {
+        const std::scoped_lock lock(noting);
+        count_and_example[change] = {count_and_example[change].first + 1, index};
+      });
+      if (index < std::ssize(kept)) kept[index] = sample;
+      const std::scoped_lock lock(noting);
+      progress(++done / static_cast<double>(used));
+    }
+  });
+  for (const auto& [change, pictures] : count_and_example) {
+    reporter.notify(pictures.first == 1 ? fmt::format("{} was {}", source_of(pictures.second).path.string(), change)
+                                        : fmt::format("{} pictures were {}", pictures.first, change));
+  }
+  return [all = std::make_shared<const Originals>(*this), used,
+          kept = std::make_shared<const std::vector<at::Tensor>>(std::move(kept))](std::span<const int64_t> indices) {
+    std::vector<at::Tensor> rows;
+    for (const int64_t index : indices) {
+      const int64_t own = index % used;
+      rows.push_back(own < std::ssize(*kept) ? (*kept)[own] : all->read(own, ignore));
+    }
+    return at::stack(rows);
+  };
+}
+
+at::Tensor read_mask(const fs::path& path, const Shape& sample_shape, const Notify& notify) {
+  constexpr int kMiddleGrey = 127;
+  if (sample_shape.size() != 3) throw UsageError("samples of this model have no height and width; drop --mask");
+  const at::Tensor pixels = fitted(decode_picture(path), {1, sample_shape[1], sample_shape[2]},
+                                   [&](const std::string& change) { notify(path.string() + " was " + change); });
+  at::Tensor mask = pixels.squeeze(3).gt(kMiddleGrey);
+  if (!mask.any().item<bool>()) throw Error("{} has no white in it; paint white what should change", path.string());
+  return mask;
+}
+
+}  // namespace ddim

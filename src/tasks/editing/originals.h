@@ -1,0 +1,47 @@
+#pragma once
+
+#include <filesystem>
+
+#include "ddim/sampler.h"
+#include "io/json.h"
+
+namespace ddim {
+
+/// The pictures that a user brings: files, folders and arrays, in the order given.
+class Originals {
+ public:
+  /// Finds them, and reads no pixel yet.
+  Originals(const std::vector<std::filesystem::path>& paths, std::shared_ptr<const Sampler> sampler,
+            const Notify& notify);
+
+  int64_t count() const { return count_; }
+  std::vector<std::filesystem::path> files() const;
+  /// Their number and hash, for a record.
+  Json describe() const;
+
+  /// The first `used` as samples of the model, taken in turn. Every one is read now, so that a broken file stops the
+  /// work before it starts, and the user is told what had to change.
+  Rows load(int64_t used, const Reporter& reporter) const;
+
+ private:
+  struct Source {
+    std::filesystem::path path;
+    int64_t first;
+    /// Undefined for a picture file.
+    at::Tensor array;
+  };
+  using Change = std::function<void(const std::string& what)>;
+
+  void add(const std::filesystem::path& path, const at::Tensor& array);
+  const Source& source_of(int64_t index) const;
+  at::Tensor read(int64_t index, const Change& note) const;
+
+  std::shared_ptr<const Sampler> sampler_;
+  std::vector<Source> sources_;
+  int64_t count_ = 0;
+};
+
+/// 1 x H x W, true where the picture is white.
+at::Tensor read_mask(const std::filesystem::path& path, const Shape& sample_shape, const Notify& notify);
+
+}  // namespace ddim

@@ -1,0 +1,106 @@
+"""At strength 0, edit writes what it has read."""
+
+import gzip
+import struct
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from references import Tiny, save_script
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (8, 6, 3), np.uint8)
+COLOUR = Image.fromarray(PIXELS)
+GREY = COLOUR.convert("L")
+PALETTE = COLOUR.quantize(16)
+
+
+@pytest.fixture
+def read(ddim, tmp_path):
+    save_script(Tiny(), tmp_path / "m.pt")
+
+    def read(*paths, model="m.pt"):
+        read.summary = ddim.json("edit", *paths, "--model", model, "--strength", 0, "--out", "read.npz", "--overwrite")
+        return np.load(tmp_path / "read.npz")["arr_0"].astype(int)
+
+    return read
+
+
+def test_every_kind_of_file_gives_its_pixels(ddim, tmp_path, read):
+    pictures = {
+        "rgb.png": (COLOUR, COLOUR),
+        "opaque.PNG": (COLOUR.convert("RGBA"), COLOUR),
+        "grey.Png": (GREY, GREY),
+        "grey-alpha.png": (GREY.convert("LA"), GREY),
+        "palette.png": (PALETTE, PALETTE),
+        "bits.png": (GREY.convert("1"), GREY.convert("1")),
+        "deep.png": (Image.fromarray(np.array(GREY).astype(np.uint16) * 257), GREY),
+        "photo.JPG": (COLOUR, None),
+        "grey.jpeg": (GREY, None),
+    }
+    for name, (picture, _) in pictures.items():
+        picture.save(tmp_path / name)
+    for found, (name, (_, expected)) in zip(read(*pictures), pictures.items(), strict=True):
+        assert np.abs(found - (expected or Image.open(tmp_path / name)).convert("RGB")).max() <= (expected is None), (
+            name
+        )
+    assert ddim.stderr == ""
+
+
+@pytest.mark.parametrize("extension", ["jpg", "png"])
+def test_exif_turns_a_picture_upright(tmp_path, read, extension):
+    paths = [tmp_path / f"{orientation}.{extension}" for orientation in range(1, 9)]
+    for orientation, path in enumerate(paths, 1):
+        exif = Image.Exif()
+        exif[0x0112] = orientation
+        Image.fromarray(PIXELS.transpose(1, 0, 2) if orientation > 4 else PIXELS).save(path, exif=exif)
+    assert np.abs(read(*paths) - [ImageOps.exif_transpose(Image.open(path)) for path in paths]).max() <= 1
+
+
+def test_what_is_hidden_under_transparency_stays_hidden(ddim, tmp_path, read):
+    alpha = Image.fromarray(np.uint8([0, 0, 128, 255, 255, 0] * 8).reshape(8, 6))
+    for picture, background in [(COLOUR, "black"), (Image.new("RGB", (6, 8)), "white")]:
+        Image.merge("RGBA", [*picture.split(), alpha]).save(tmp_path / "in.png")
+        assert np.abs(read("in.png") - Image.composite(picture, Image.new("RGB", (6, 8), background), alpha)).max() <= 1
+        assert "in.png was laid on a plain background" in ddim.stderr
+
+
+@pytest.mark.parametrize("size", [(60, 80), (100, 80), (30, 200), (3, 4)])
+def test_another_size_is_fitted_and_said_so(ddim, tmp_path, read, size):
+    picture = COLOUR.resize(size)
+    picture.save(tmp_path / "in.png")
+    assert np.abs(read("in.png") - ImageOps.fit(picture, (6, 8))).mean() < 2
+    assert "scaled to 8x6" in ddim.stderr and ("cropped" in ddim.stderr) == (size[0] * 8 != size[1] * 6)
+
+
+def test_colour_turns_grey_for_a_grey_model(ddim, tmp_path, read):
+    picture = COLOUR.resize((28, 28))
+    picture.save(tmp_path / "in.png")
+    assert np.abs(read("in.png", model="mnist")[0, ..., 0] - picture.convert("L")).max() <= 1
+    assert "turned grey" in ddim.stderr
+
+
+def test_a_folder_with_stray_files(ddim, tmp_path, read):
+    (tmp_path / "in/sub").mkdir(parents=True)
+    for name in ("notes.txt", "Thumbs.db", "._b.png", ".DS_Store"):
+        (tmp_path / "in" / name).write_text("stray")
+    GREY.save(tmp_path / "in/sub/a.png")
+    COLOUR.save(tmp_path / "in/b.PNG")
+    assert np.array_equal(read("in"), [COLOUR, GREY.convert("RGB")])
+    assert read.summary["inputs"] == ["in/b.PNG", "in/sub/a.png"] and "left out 2 files" in ddim.stderr
+    (tmp_path / "in/z.png").write_bytes((tmp_path / "in/b.PNG").read_bytes()[:-40])
+    ddim.refuses("edit", "in", "--out", "out/", saying="in/z.png: it is not a whole PNG")
+
+
+def test_arrays(ddim, tmp_path, read):
+    floats = PIXELS.transpose(2, 0, 1) / 127.5 - 1
+    arrays = {"one.npy": PIXELS, "many.npy": PIXELS[None], "first.npy": floats, "last.npy": floats.transpose(1, 2, 0)}
+    for name, array in arrays.items():
+        np.save(tmp_path / name, array)
+    np.savez_compressed(tmp_path / "many.npz", PIXELS[None])
+    assert np.array_equal(read(*arrays, "many.npz"), [PIXELS] * 5)
+    (tmp_path / "images-idx3-ubyte.gz").write_bytes(gzip.compress(struct.pack(">4I", 0x803, 1, 8, 6) + GREY.tobytes()))
+    assert np.array_equal(read("images-idx3-ubyte.gz"), [GREY.convert("RGB")])
+    for wrong in (PIXELS / 255, PIXELS.astype(float)):
+        np.save(tmp_path / "wrong.npy", wrong)
+        ddim.refuses("invert", "wrong.npy", "--model", "m.pt", saying="save it as uint8")

@@ -1,0 +1,246 @@
+#include "graph/random_network.h"
+
+#include <cmath>
+#include <random>
+
+namespace ddim {
+namespace {
+
+using at::Tensor;
+using Ints = at::IntArrayRef;
+using Layer = std::function<Tensor(const Tensor& x)>;
+/// Its second input is the time's embedding, or a skip connection.
+using Join = std::function<Tensor(const Tensor& x, const Tensor& other)>;
+
+constexpr int64_t kTimeWidth = 12;
+
+class Architect {
+ public:
+  explicit Architect(int seed) : random_(seed), name_(c10::str("seed ", seed, ":")) { at::manual_seed(seed); }
+
+  Case network() {
+    const int64_t levels = among({1, 2, 2, 3});
+    // Norms over fewer pixels would amplify rounding without bound.
+    const auto side = [&] { return (among({3, 4, 5, 7}) << (levels - 1)) + among({0, 0, 1}); };
+    const Shape shape{among({1, 2, 3, 4}), side(), side()};
+    const int64_t channels = width();
+    const Layer first = convolution(shape[0], channels);
+    const Join body = level(channels, levels);
+    const Layer last = chain({norm(channels), activation(), convolution(channels, shape[0] * among({1, 2}))});
+    const Tensor frequencies = at::rand({kTimeWidth / 2});
+    const Tensor mixing = weights({kTimeWidth, kTimeWidth});
+    const auto forward = [=](const Tensor& x, const Tensor& t) {
+      const Tensor angles = t.unsqueeze(1) * frequencies;
+      return last(body(first(x), at::silu(at::linear(at::cat({angles.sin(), angles.cos()}, 1), mixing))));
+    };
+    return {name_ + c10::str(" on ", Ints(shape)), shape, forward, std::nullopt};
+  }
+
+ private:
+  int64_t among(const Shape& choices) { return choices[random_() % choices.size()]; }
+  int64_t width() { return among({6, 8, 12, 16, 18, 24, 30, 32, 42, 48, 64, 66}); }
+
+  template <class Choice>
+  Choice pick(const std::vector<std::pair<const char*, Choice>>& choices) {
+    const auto& [name, choice] = choices[random_() % choices.size()];
+    name_.append(" ").append(name);
+    return choice;
+  }
+
+  static Layer chain(const std::vector<Layer>& layers) {
+    return [=](Tensor x) {
+      for (const Layer& layer : layers) x = layer(x);
+      return x;
+    };
+  }
+
+  Layer activation() {
+    return pick<Layer>({{"silu", [](const Tensor& x) { return at::silu(x); }},
+                        {"x*sigmoid", [](const Tensor& x) { return x * at::sigmoid(x); }},
+                        {"gelu", [](const Tensor& x) { return at::gelu(x); }},
+                        {"gelu-tanh", [](const Tensor& x) { return at::gelu(x, "tanh"); }},
+                        {"mish", [](const Tensor& x) { return at::mish(x); }},
+                        {"relu", [](const Tensor& x) { return at::relu(x); }},
+                        {"leaky-in-place",
+                         [](const Tensor& x) {
+                           Tensor copy = x + 0;
+                           return at::leaky_relu_(copy, 0.2);
+                         }},
+                        {"elu", [](const Tensor& x) { return at::elu(x); }},
+                        {"hardswish", [](const Tensor& x) { return at::hardswish(x); }}});
+  }
+
+  Layer norm(int64_t channels) {
+    const Tensor gain = 1 + at::randn({channels}) / 4;
+    const Tensor shift = at::randn({channels}) / 4;
+    const int64_t groups = std::gcd(channels, among({1, 2, 3, 4, 8, 32}));
+    return pick<Layer>(
+        {{"group", [=](const Tensor& x) { return at::group_norm(x, groups, gain, shift); }},
+         {"bare-group", [=](const Tensor& x) { return at::group_norm(x, groups); }},
+         {"batch",
+          [=](const Tensor& x) { return at::batch_norm(x, gain, shift, shift, gain.square(), false, 0, 0.1, false); }},
+         {"instance", [=](const Tensor& x) { return at::instance_norm(x, gain, shift, {}, {}, true, 0, 1e-3, false); }},
+         {"layer",
+          [=](const Tensor& x) {
+            return at::layer_norm(x.permute({0, 2, 3, 1}), {channels}, gain, shift).permute({0, 3, 1, 2});
+          }},
+         {"layer-by-hand",
+          [=](const Tensor& x) { return (x - x.mean(1, true)) * (x.var(Ints{1}, false, true) + 1e-3).rsqrt(); }},
+         {"rms", [=](const Tensor& x) { return x * (x.pow(2).mean(1, true) + 1e-3).rsqrt() * gain.view({-1, 1, 1}); }},
+         {"no-norm", [](const Tensor& x) { return x; }}});
+  }
+
+  Layer plain(int64_t inputs, int64_t outputs, int64_t taps, int64_t stride, int64_t padding, int64_t dilation = 1,
+              int64_t groups = 1) {
+    const Tensor weight = weights({outputs, inputs / groups, taps, taps});
+    const Tensor bias = among({0, 1, 1}) != 0 ? at::randn({outputs}) / 4 : Tensor();
+    return [=](const Tensor& x) { return at::conv2d(x, weight, bias, stride, padding, dilation, groups); };
+  }
+
+  Layer convolution(int64_t inputs, int64_t outputs) {
+    name_ += c10::str(" ", inputs, ">", outputs);
+    const auto padded = [&](const char* mode) {
+      return chain({[=](const Tensor& x) { return at::pad(x, {1, 1, 1, 1}, mode); }, plain(inputs, outputs, 3, 1, 0)});
+    };
+    const Layer usual = plain(inputs, outputs, 3, 1, 1);
+    if (among({0, 1}) == 0) return usual;
+    return pick<Layer>(
+        {{"1x1", plain(inputs, outputs, 1, 1, 0)},
+         {"5x5", plain(inputs, outputs, 5, 1, 2)},
+         {"dilated", plain(inputs, outputs, 3, 1, 2, 2)},
+         {"grouped", plain(inputs, outputs, 3, 1, 1, 1, std::gcd(std::gcd(inputs, outputs), int64_t{2}))},
+         {"separable", chain({plain(inputs, inputs, 7, 1, 3, 1, inputs), plain(inputs, outputs, 1, 1, 0)})},
+         {"zeros", padded("constant")},
+         {"reflect", padded("reflect")},
+         {"replicate", padded("replicate")},
+         {"circular", padded("circular")}});
+  }
+
+  Join timing(int64_t channels) {
+    const Tensor weight = weights({2 * channels, kTimeWidth});
+    const auto halves = [=](const Tensor& time) {
+      return at::linear(time, weight).unsqueeze(2).unsqueeze(3).chunk(2, 1);
+    };
+    return pick<Join>(
+        {{"add-time", [=](const Tensor& x, const Tensor& time) { return x + halves(time)[0]; }},
+         {"scale-shift",
+          [=](const Tensor& x, const Tensor& time) { return x * (1 + halves(time)[0]) + halves(time)[1]; }},
+         {"gate", [=](const Tensor& x, const Tensor& time) { return at::sigmoid(halves(time)[1]) * x; }}});
+  }
+
+  Join block(int64_t inputs, int64_t outputs) {
+    const auto unit = [&](int64_t from, bool norm_first) {
+      return norm_first ? chain({norm(from), activation(), convolution(from, outputs)})
+                        : chain({convolution(from, outputs), norm(outputs), activation()});
+    };
+    const bool norm_first = among({0, 1, 1}) != 0;
+    const Layer first = unit(inputs, norm_first);
+    const Join timed = timing(outputs);
+    const Layer second = unit(outputs, norm_first);
+    const Layer shortcut = inputs == outputs ? chain({}) : plain(inputs, outputs, 1, 1, 0);
+    const Join residual = pick<Join>(
+        {{"residual", [=](const Tensor& h, const Tensor& x) { return shortcut(x) + h; }},
+         {"scaled-residual", [=](const Tensor& h, const Tensor& x) { return (h + shortcut(x)) / std::sqrt(2); }},
+         {"weighted-residual", [=](const Tensor& h, const Tensor& x) { return at::add(h, shortcut(x), 0.5); }},
+         {"no-residual", [](const Tensor& h, const Tensor&) { return h; }}});
+    return [=](const Tensor& x, const Tensor& time) { return residual(second(timed(first(x), time)), x); };
+  }
+
+  Layer attention(int64_t channels) {
+    if (among({0, 1}) == 0) return chain({});
+    const int64_t heads = among({1, 2, 3});
+    const int64_t size = among({4, 8, 10, 16});
+    const double scale = 1 / std::sqrt(size);
+    // Each is N x heads x size x pixels.
+    using Attend = std::function<Tensor(const Tensor&, const Tensor&, const Tensor&)>;
+    const auto attend = pick<Attend>(
+        {{"sdpa", [](const Tensor& q, const Tensor& k,
+                     const Tensor& v) { return at::scaled_dot_product_attention(q.mT(), k.mT(), v.mT()).mT(); }},
+         {"matmul", [=](const Tensor& q, const Tensor& k,
+                        const Tensor& v) { return v.matmul((q.mT().matmul(k) * scale).softmax(-1).mT()); }},
+         {"einsum",
+          [=](const Tensor& q, const Tensor& k, const Tensor& v) {
+            return at::einsum("bhij,bhdj->bhdi", {at::einsum("bhdi,bhdj->bhij", {q * scale, k}).softmax(-1), v});
+          }},
+         {"linear-attention", [](const Tensor& q, const Tensor& k, const Tensor& v) {
+            return at::einsum("bhde,bhdn->bhen", {at::einsum("bhdn,bhen->bhde", {k.softmax(-1), v}), q.softmax(-2)});
+          }}});
+    const Layer normalise = [](const Tensor& x) { return at::group_norm(x, 2); };
+    const Layer project = chain({normalise, plain(channels, 3 * heads * size, 1, 1, 0)});
+    const Layer mix = plain(heads * size, channels, 1, 1, 0);
+    return [=](const Tensor& x) {
+      const std::vector<Tensor> parts = project(x).reshape({x.size(0), 3, heads, size, -1}).unbind(1);
+      return x + mix(attend(parts[0], parts[1], parts[2]).reshape({x.size(0), -1, x.size(2), x.size(3)}));
+    };
+  }
+
+  Layer shrink(int64_t channels) {
+    const Layer even = [](const Tensor& x) { return x.slice(2, 0, x.size(2) / 2 * 2).slice(3, 0, x.size(3) / 2 * 2); };
+    return pick<Layer>({{"strided", plain(channels, channels, 3, 2, 1)},
+                        {"strided-4x4", plain(channels, channels, 4, 2, 1)},
+                        {"lopsided", chain({[](const Tensor& x) { return at::pad(x, {0, 1, 0, 1}); },
+                                            plain(channels, channels, 3, 2, 0)})},
+                        {"average", [](const Tensor& x) { return at::avg_pool2d(x, 2); }},
+                        {"max", [](const Tensor& x) { return at::max_pool2d(x, 2); }},
+                        {"overlapping-max", [](const Tensor& x) { return at::max_pool2d(x, 3, 2, 1); }},
+                        {"unshuffle", chain({even, [](const Tensor& x) { return at::pixel_unshuffle(x, 2); },
+                                             plain(4 * channels, channels, 1, 1, 0)})}});
+  }
+
+  Layer grow(int64_t channels) {
+    const auto twice = [](const Tensor& x) { return Shape{2 * x.size(2), 2 * x.size(3)}; };
+    const Layer nearest = [=](const Tensor& x) { return at::upsample_nearest2d(x, twice(x)); };
+    const int64_t taps = among({2, 4});
+    const Tensor weight = weights({channels, channels, taps, taps});
+    return pick<Layer>(
+        {{"nearest", nearest},
+         {"nearest-conv", chain({nearest, plain(channels, channels, 3, 1, 1)})},
+         {"bilinear", [=](const Tensor& x) { return at::upsample_bilinear2d(x, twice(x), taps == 2); }},
+         {"repeat", [](const Tensor& x) { return x.repeat_interleave(2, 2).repeat_interleave(2, 3); }},
+         {"transposed", [=](const Tensor& x) { return at::conv_transpose2d(x, weight, {}, 2, taps / 2 - 1); }},
+         {"shuffle",
+          chain({plain(channels, 4 * channels, 1, 1, 0), [](const Tensor& x) { return at::pixel_shuffle(x, 2); }})}});
+  }
+
+  // An odd side comes back a pixel short or long.
+  Join match_size() {
+    const auto resized = [](const Tensor& x, const Tensor& skip) {
+      return at::upsample_nearest2d(x, skip.sizes().slice(2));
+    };
+    const auto padded = [](const Tensor& x, const Tensor& skip) {
+      return at::pad(x, {0, skip.size(3) - x.size(3), 0, skip.size(2) - x.size(2)});
+    };
+    const Join fit = pick<Join>({{"resize", resized}, {"pad", padded}});
+    return [=](const Tensor& x, const Tensor& skip) {
+      return x.sizes().slice(2) == skip.sizes().slice(2) ? x : fit(x, skip);
+    };
+  }
+
+  // It keeps the shape of its input.
+  Join level(int64_t channels, int64_t levels) {
+    const int64_t inner = width();
+    const Join down = block(channels, inner);
+    const Layer attend = levels < 3 ? attention(inner) : chain({});
+    Join below = [](const Tensor& x, const Tensor&) { return x; };
+    if (levels > 1) {
+      below = [smaller = shrink(inner), body = level(inner, levels - 1), larger = grow(inner), fit = match_size()](
+                  const Tensor& x, const Tensor& time) { return fit(larger(body(smaller(x), time)), x); };
+    }
+    const bool joins = among({0, 1, 1}) != 0;
+    const Join up = block(joins ? 2 * inner : inner, channels);
+    return [=](const Tensor& x, const Tensor& time) {
+      const Tensor skip = down(x, time);
+      const Tensor h = below(attend(skip), time);
+      return up(joins ? at::cat({h, skip}, 1) : h + skip, time);
+    };
+  }
+
+  std::mt19937 random_;
+  std::string name_;
+};
+
+}  // namespace
+
+Case random_network(int seed) { return Architect(seed).network(); }
+
+}  // namespace ddim

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/console.h"
-#include "tasks/sinks/sink.h"
+#include "tasks/output.h"
 
 namespace ddim::cli {
 

@@ -1,13 +1,31 @@
 #include "io/png.h"
 
 #include <arpa/inet.h>
+#include <zlib.h>
 
-#include <cstring>
+#include <cstdlib>
 
 #include "ddim/error.h"
 #include "io/file.h"
 #include "io/json.h"
 
+namespace {
+
+// stb's own deflate is several times slower, which shows on a trace. stb frees the result.
+unsigned char* deflated(const unsigned char* data, int size, int* deflated_size, int /*quality*/) {
+  uLongf length = compressBound(size);
+  auto* bytes = static_cast<unsigned char*>(std::malloc(length));
+  if (bytes == nullptr || compress2(bytes, &length, data, size, Z_BEST_SPEED) != Z_OK) {
+    std::free(bytes);
+    return nullptr;
+  }
+  *deflated_size = static_cast<int>(length);
+  return bytes;
+}
+
+}  // namespace
+
+#define STBIW_ZLIB_COMPRESS deflated
 #define STB_IMAGE_WRITE_IMPLEMENTATION
 #define STB_IMAGE_WRITE_STATIC
 #define STBI_WRITE_NO_STDIO

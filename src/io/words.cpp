@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ddim/error.h"
+#include "io/text.h"
 
 namespace ddim {
 
@@ -38,6 +39,9 @@ std::vector<std::string> split_words(std::string_view line) {
 std::string_view plain_text(std::string_view text) {
   constexpr std::string_view kMark = "\xef\xbb\xbf";
   if (text.find('\0') != std::string_view::npos) throw Error("it is UTF-16 or not text at all; save it as UTF-8");
+  // Such lines would be read as one.
+  if (text.find('\n') == std::string_view::npos && trimmed(text).find('\r') != std::string::npos)
+    throw Error("its lines end in CR alone; save it with LF or CRLF");
   return text.starts_with(kMark) ? text.substr(kMark.size()) : text;
 }
 

@@ -2,8 +2,8 @@
 
 #include "io/json.h"
 #include "tasks/job.h"
+#include "tasks/output.h"
 #include "tasks/quality/judge.h"
-#include "tasks/sinks/sink.h"
 
 namespace ddim {
 

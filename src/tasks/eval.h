@@ -1,7 +1,7 @@
 #pragma once
 
+#include "tasks/output.h"
 #include "tasks/quality/judge.h"
-#include "tasks/sinks/sink.h"
 
 namespace ddim {
 

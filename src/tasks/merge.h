@@ -1,7 +1,8 @@
 #pragma once
 
 #include "ddim/reporter.h"
-#include "tasks/sinks/sink.h"
+#include "io/json.h"
+#include "tasks/output.h"
 
 namespace ddim {
 

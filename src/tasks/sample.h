@@ -1,8 +1,9 @@
 #pragma once
 
+#include "io/json.h"
 #include "tasks/job.h"
+#include "tasks/output.h"
 #include "tasks/shard.h"
-#include "tasks/sinks/sink.h"
 
 namespace ddim {
 

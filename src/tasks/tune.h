@@ -1,7 +1,7 @@
 #pragma once
 
+#include "tasks/output.h"
 #include "tasks/plan_file.h"
-#include "tasks/sinks/sink.h"
 
 namespace ddim {
 

@@ -96,6 +96,11 @@ def test_a_list_runs_past_its_bad_lines(ddim, tmp_path):
     ddim.refuses("batch", "jobs.txt", saying="UTF-16")
 
 
+def test_lines_that_end_in_cr_alone_are_not_taken_for_one(ddim, tmp_path):
+    (tmp_path / "jobs.txt").write_bytes(b"--out a.png\r--out b.png\r")
+    ddim.refuses("batch", "jobs.txt", saying="CR alone")
+
+
 def test_a_co_process_answers_each_line_and_loads_a_model_once(ddim, tmp_path):
     model = save_script(Tiny(), tmp_path / "m.pt")
     process = subprocess.Popen(

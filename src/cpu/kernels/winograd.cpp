@@ -146,7 +146,7 @@ struct Upsampled {
 };
 
 // Applies a 1-D transform down the columns of a square and then along its rows.
-template <int kFrom, int kTo, Line<kTo> (*kTransform)(const Line<kFrom>&), class Read, class Write>
+template <int kFrom, int kTo, auto kTransform, class Read, class Write>
 HWY_INLINE void transform_square(const Read& read, const Write& write) {
   std::array<Line<kFrom>, kTo> half_done;
   unrolled<kFrom>([&](auto x) {

@@ -1,7 +1,8 @@
 #pragma once
 
+#include "io/json.h"
 #include "tasks/job.h"
-#include "tasks/sinks/sink.h"
+#include "tasks/output.h"
 
 namespace ddim {
 

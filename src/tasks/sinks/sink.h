@@ -6,15 +6,9 @@
 
 #include "ddim/images.h"
 #include "io/json.h"
+#include "tasks/output.h"
 
 namespace ddim {
-
-constexpr std::string_view kStandardOutput = "-";
-
-struct OutputOptions {
-  std::filesystem::path path = "outputs/samples.png";
-  bool overwrite = false;
-};
 
 /// What is about to be made.
 struct Contents {
@@ -39,23 +33,8 @@ class Sink {
   virtual std::vector<std::filesystem::path> finish() = 0;
 };
 
-bool is_folder(const std::filesystem::path& path);
-
-/// The checks that need no model.
-void check_output(const OutputOptions& output);
-
 /// Chooses a grid or an animation, a folder or an array by the path's form.
 std::unique_ptr<Sink> open_sink(const OutputOptions& output, const Contents& contents);
-
-/// Refuses a path where something is, unless `overwrite` is set.
-void refuse_existing(const OutputOptions& output);
-
-/// Refuses to write over an input or into a folder of inputs, where the next run would read it.
-void refuse_among(const OutputOptions& output, const std::vector<std::filesystem::path>& inputs);
-
-/// A file that ddim wrote may be replaced; another only with `overwrite`.
-void check_replaceable(const OutputOptions& output, const std::function<bool(const std::filesystem::path&)>& is_own);
-void check_picture_path(const OutputOptions& output);
 
 std::unique_ptr<Sink> open_grid(const OutputOptions& output, const Contents& contents);
 std::unique_ptr<Sink> open_folder(const OutputOptions& output, const Contents& contents);

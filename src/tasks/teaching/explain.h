@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tasks/job.h"
-#include "tasks/sinks/sink.h"
+#include "tasks/output.h"
 #include "tasks/teaching/scalar_example.h"
 
 namespace ddim {

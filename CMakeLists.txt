@@ -39,9 +39,11 @@ endif()
 
 # The command takes the library's options too, so that they share a precompiled header.
 add_compile_options(-Wall -Wextra -fPIC -fno-semantic-interposition -fvisibility-inlines-hidden)
+# LibTorch is built with NDEBUG, and its headers lay out some classes differently without it.
+add_compile_definitions($<$<NOT:$<CONFIG:Release>>:NDEBUG>)
 include(cmake/kernels.cmake)
 # A program that fetches ddim may have no build type, and its kernels should still be fast.
-target_compile_options(ddim_kernels PRIVATE $<$<CONFIG:>:-O3 -DNDEBUG>)
+target_compile_options(ddim_kernels PRIVATE $<$<CONFIG:>:-O3>)
 include(cmake/pages.cmake)
 
 # The rest spends its time in the kernels or in LibTorch, and only has to compile quickly.

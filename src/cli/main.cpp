@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cpu/kernels/target.h"
+#include "tasks/machine.h"
 
 namespace ddim::cli {
 namespace {
@@ -74,6 +75,8 @@ int main(int argc, char** argv) {
   at::set_num_threads(1);
   const int status = ddim::cli::run(argc, argv);
   std::fflush(nullptr);
+  // LLVM's OpenMP would leave a file in /dev/shm for every run.
+  ddim::pause_openmp(ddim::Pause::kShutDown);
   // Unregistering LibTorch's operators would take a noticeable part of a short run.
   std::_Exit(status);
 }

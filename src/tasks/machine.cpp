@@ -1,5 +1,6 @@
 #include "tasks/machine.h"
 
+#include <dlfcn.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -32,6 +33,15 @@ int64_t usable_memory() {
   const int64_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   int64_t limit = 0;
   return std::ifstream("/sys/fs/cgroup/memory.max") >> limit ? std::min(installed, limit) : installed;
+}
+
+void pause_openmp(Pause kind) {
+  constexpr int kResume = 0;
+  const auto pause = reinterpret_cast<int (*)(int)>(dlsym(RTLD_DEFAULT, "omp_pause_resource_all"));
+  if (pause == nullptr) return;
+  // LLVM's does not shut down while it rests.
+  if (kind == Pause::kShutDown) pause(kResume);
+  pause(static_cast<int>(kind));
 }
 
 int usable_cores() {

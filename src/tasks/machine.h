@@ -7,6 +7,12 @@ namespace ddim {
 /// The cores in the process's affinity mask, held to its container's quota.
 int usable_cores();
 
+/// With the values of `omp_pause_resource_t`.
+enum class Pause { kRest = 1, kShutDown = 2 };
+
+/// Acts on the OpenMP that LibTorch brings, if it brings one.
+void pause_openmp(Pause kind);
+
 /// Bytes of memory, held to the container's limit.
 int64_t usable_memory();
 

@@ -1,7 +1,6 @@
 #include "tasks/tuned_engine.h"
 
 #include <ATen/Parallel.h>
-#include <dlfcn.h>
 
 #include "cpu/executor.h"
 #include "ddim/error.h"
@@ -13,14 +12,6 @@
 
 namespace ddim {
 namespace {
-
-// LibTorch's threads would spin for a fifth of a second more, on the cores that the engine needs.
-void rest_libtorch_threads() {
-  constexpr int kSoftPause = 1;
-  at::set_num_threads(1);
-  // Looked up, since LibTorch brings its own OpenMP or none.
-  if (void* pause = dlsym(RTLD_DEFAULT, "omp_pause_resource_all")) reinterpret_cast<int (*)(int)>(pause)(kSoftPause);
-}
 
 void check_against(const at::Tensor& expected, const at::Tensor& found, Precision precision) {
   // The sampling loop reports such a model, with the step.
@@ -58,7 +49,9 @@ Engine tuned_engine(const Module& module, const Example& example, const EngineOp
   auto [graph, expected] = graph::trace(forward, example.inputs, example.shared);
   if (expected.dim() == 0 || expected.size(0) != 1) throw Error("its batch size is frozen in");
   // From here on ATen computes constants, which must not depend on the number of threads.
-  rest_libtorch_threads();
+  at::set_num_threads(1);
+  // Its threads would spin for a fifth of a second more, on the cores that the engine needs.
+  pause_openmp(Pause::kRest);
   graph::optimise(graph);
   const auto program =
       cpu::compile(std::move(graph), {.fast = options.precision == Precision::kFast, .threads = options.threads});

@@ -4,6 +4,7 @@ import pty
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -82,6 +83,14 @@ def test_a_terminal_shows_progress_and_an_interrupt_leaves_no_picture(ddim, tmp_
     process.send_signal(number)
     assert process.wait(60) == 128 + number
     assert b"%" in shown and ddim.contents() == {}
+
+
+@pytest.mark.parametrize("flags", [[], ["--engine", "libtorch"], ["--model", "absent.pt"]])
+def test_a_run_leaves_nothing_in_shared_memory(ddim, tmp_path, flags):
+    start = time.time() - 1
+    with subprocess.Popen(ddim.command("sample", *QUICK, *flags), cwd=tmp_path) as process:
+        pass
+    assert [path for path in Path("/dev/shm").glob(f"*_{process.pid}_*") if path.stat().st_mtime > start] == []
 
 
 def test_off_a_terminal_there_is_no_bar(ddim):

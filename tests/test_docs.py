@@ -24,7 +24,7 @@ done
 exec '{DDIM}' "${{words[@]}}"
 """
 # These run the tests themselves, build the project again, or need another project's code.
-ELSEWHERE = re.compile(r"^(scripts/test|scripts/check-slowly|cmake|rattler-build|conda|python export.py)\b.*$", re.M)
+ELSEWHERE = re.compile(r"^(scripts/test|cmake|rattler-build|conda)\b.*$|^python export.py[\s\S]*", re.M)
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```sh" in page.read_text()]
 
 
@@ -60,7 +60,7 @@ def test_a_pages_commands_run_one_after_another(page, shell, tmp_path):
         torch.jit.script(Features()).save(tmp_path / "inception.pt")
         shell("ddim sample --steps 1 --out cifar-train/")
     for block in re.findall(r"```sh\n(.*?)```", text, re.S):
-        shell(ELSEWHERE.sub("", block.replace("\\\n", "")))
+        shell(ELSEWHERE.sub("", block))
 
 
 def test_every_help_has_an_example_that_runs(shell, tmp_path):

@@ -17,6 +17,7 @@ constexpr uintmax_t kMaxFileBytes = 1U << 30U;
 constexpr int kMaxScans = 500;
 
 at::Tensor canvas(int64_t height, int64_t width, int64_t channels) {
+  if (height < 1 || width < 1) throw Error("it is cut off before its pixels");
   if (height * width > kMaxPixels) throw Error("it is over the limit of {} pixels", kMaxPixels);
   return at::empty({height, width, channels}, at::kByte);
 }

@@ -6,7 +6,7 @@ import pytest
 
 def printed(ddim, *flags):
     head, *rows, last = ddim.run("explain", *flags).stdout.splitlines()
-    assert head.split() == "t alpha-bar x x0 estimate direction sigma z next x".split()
+    assert " ".join(head.split()) == "t alpha-bar x x0 estimate direction sigma z next x"
     return [row.split() for row in rows], last
 
 

@@ -92,6 +92,13 @@ def test_a_folder_with_stray_files(ddim, tmp_path, read):
     ddim.refuses("edit", "in", "--out", "out/", saying="in/z.png: it is not a whole PNG")
 
 
+@pytest.mark.parametrize("length", [0, 2, 89, -60])
+def test_a_jpeg_that_is_cut_off(ddim, tmp_path, length):
+    COLOUR.save(tmp_path / "in.jpg")
+    (tmp_path / "in.jpg").write_bytes((tmp_path / "in.jpg").read_bytes()[:length])
+    ddim.refuses("invert", "in.jpg", saying="in.jpg: it is")
+
+
 def test_arrays(ddim, tmp_path, read):
     floats = PIXELS.transpose(2, 0, 1) / 127.5 - 1
     arrays = {"one.npy": PIXELS, "many.npy": PIXELS[None], "first.npy": floats, "last.npy": floats.transpose(1, 2, 0)}

@@ -12,5 +12,9 @@ target_compile_options(ddim_kernels PUBLIC -ffp-contract=off PRIVATE -fno-math-e
 set_source_files_properties(${root}/src/cpu/kernels/pointwise.cpp ${root}/src/cpu/kernels/reductions.cpp PROPERTIES
                             COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 # These add nothing that the kernels use, or have vectors of no fixed size.
-target_compile_definitions(ddim_kernels PUBLIC
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE|HWY_NEON_BF16|HWY_RVV)")
+set(unused "HWY_SSSE3|HWY_SSE4|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE|HWY_NEON_BF16|HWY_RVV")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  # It adds only AES to the baseline, and GCC cannot make a std::array of its vectors.
+  string(APPEND unused "|HWY_NEON")
+endif()
+target_compile_definitions(ddim_kernels PUBLIC "HWY_DISABLED_TARGETS=(${unused})")

@@ -1,4 +1,5 @@
 import json
+import signal
 import subprocess
 
 import numpy as np
@@ -8,6 +9,8 @@ import torch
 from benchmarking.runners import DDIM
 
 torch.set_grad_enabled(False)
+# A shell starts a background job with SIGINT ignored, and ddim would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 class Ddim:

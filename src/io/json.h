@@ -42,15 +42,30 @@ void check_format(const Json& object, int newest);
 
 inline bool has_field(const Json& object, const char* key) { return object.contains(key) && !object[key].is_null(); }
 
+/// The library casts a float to an integer unchecked, which is undefined beyond the integer's range.
+template <class T>
+bool casts_safely(const Json& value) {
+  if constexpr (std::is_integral_v<T>) {
+    return !value.is_number_float() || (value.get<double>() >= static_cast<double>(std::numeric_limits<T>::lowest()) &&
+                                        value.get<double>() < static_cast<double>(std::numeric_limits<T>::max()));
+  } else if constexpr (std::ranges::range<T> && !std::is_same_v<T, Json>) {
+    return std::all_of(value.begin(), value.end(), casts_safely<std::ranges::range_value_t<T>>);
+  } else {
+    return true;
+  }
+}
+
 /// A field that must be there and be a `T`.
 template <class T>
 T field(const Json& object, const char* key) {
   if (!has_field(object, key)) throw Error("\"{}\" is missing", key);
   try {
     const Json& value = object[key];
-    T result = value.get<T>();
-    // The library would quietly truncate 2.5 or wrap a large number.
-    if (Json(result) == value) return result;
+    if (casts_safely<T>(value)) {
+      T result = value.get<T>();
+      // The library would quietly truncate 2.5 or wrap a large number.
+      if (Json(result) == value) return result;
+    }
   } catch (const Json::exception&) {  // NOLINT(bugprone-empty-catch): reported below.
   }
   throw Error("\"{}\" cannot be {:.60}", key, dump_json(object[key]));

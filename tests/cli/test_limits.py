@@ -78,6 +78,7 @@ def test_an_array_that_claims_too_many_values(tmp_path, refuses, shape):
         ({"shape": [3, 10**6, 10**6]}, "over the limit"),
         ({"train_steps": 2 * 10**9}, "1000000"),
         ({"classes": 10**12}, "classes"),
+        ({"shape": [3, 8, 1e70]}, '"shape" cannot be'),
     ],
 )
 def test_a_model_that_claims_too_much(tmp_path, refuses, record, message):

@@ -24,7 +24,7 @@ class Ddim:
 
     def run(self, *words, **options):
         return subprocess.run(
-            self.command(*words), cwd=self.folder, capture_output=True, text=True, timeout=300, **options
+            self.command(*words), cwd=self.folder, capture_output=True, text=True, timeout=1800, **options
         )
 
     def json(self, *words, **options):

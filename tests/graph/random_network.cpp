@@ -1,6 +1,7 @@
 #include "graph/random_network.h"
 
 #include <cmath>
+#include <numbers>
 #include <random>
 
 namespace ddim {
@@ -102,8 +103,7 @@ class Architect {
     const auto padded = [&](const char* mode) {
       return chain({[=](const Tensor& x) { return at::pad(x, {1, 1, 1, 1}, mode); }, plain(inputs, outputs, 3, 1, 0)});
     };
-    const Layer usual = plain(inputs, outputs, 3, 1, 1);
-    if (among({0, 1}) == 0) return usual;
+    if (among({0, 1}) == 0) return plain(inputs, outputs, 3, 1, 1);
     return pick<Layer>(
         {{"1x1", plain(inputs, outputs, 1, 1, 0)},
          {"5x5", plain(inputs, outputs, 5, 1, 2)},
@@ -140,7 +140,7 @@ class Architect {
     const Layer shortcut = inputs == outputs ? chain({}) : plain(inputs, outputs, 1, 1, 0);
     const Join residual = pick<Join>(
         {{"residual", [=](const Tensor& h, const Tensor& x) { return shortcut(x) + h; }},
-         {"scaled-residual", [=](const Tensor& h, const Tensor& x) { return (h + shortcut(x)) / std::sqrt(2); }},
+         {"scaled-residual", [=](const Tensor& h, const Tensor& x) { return (h + shortcut(x)) / std::numbers::sqrt2; }},
          {"weighted-residual", [=](const Tensor& h, const Tensor& x) { return at::add(h, shortcut(x), 0.5); }},
          {"no-residual", [](const Tensor& h, const Tensor&) { return h; }}});
     return [=](const Tensor& x, const Tensor& time) { return residual(second(timed(first(x), time)), x); };

@@ -37,7 +37,7 @@ RATES = [
     ("reconstruct digits-N/ --steps S", 5),
     ("interpolate 1 2 --frames N --steps 4S", 4),
     ("edit digits-N/ --steps 8S --strength 0.5", 4),
-    ("edit digits-N/ --steps S --mask mask.png", 4),
+    ("edit digits-N/ --steps S --mask mask.png --refine 3", 4),
     ("edit digits-N/ --steps 2S --model fashion --source-class 1 --class 3 --guidance 1", 4),
     ("sample --count N --steps 4S --trace out/trace.png", 4),
 ]

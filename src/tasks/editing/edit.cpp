@@ -10,6 +10,8 @@ namespace ddim {
 namespace {
 
 constexpr double kVariationStrength = 0.6;
+// As in RePaint. With a third as many, the new part often fails to join the old.
+constexpr int kMaskRepeats = 9;
 // Without guidance, a picture often keeps its old class.
 constexpr double kClassChangeGuidance = 3;
 
@@ -30,7 +32,7 @@ bool resamples(const EditOptions& options) {
 
 // A refined latent holds the picture's grain, which another class turns into speckles.
 int refinements_for(const EditOptions& options) {
-  const int refinements = options.common.refinements.value_or(resamples(options) ? kDefaultRefinements : 0);
+  const int refinements = options.common.refinements.value_or(resamples(options) ? kMaskRepeats : 0);
   if (refinements > 0 && !resamples(options) && options.source_classes.empty())
     throw UsageError("--refine belongs to --source-class, or to --mask with ddim or ddpm; drop it");
   return refinements;

@@ -10,31 +10,27 @@ namespace {
 
 struct Abandoned {};
 
-}  // namespace
-
-// It never yields: on a busy machine that gives away a whole time slice, while a sleeper is woken at once.
-void Team::wait_while(const std::atomic<int>& counter, int value) {
-  constexpr int kSpinsPerLook = 100;
-  constexpr auto kPatience = std::chrono::microseconds(200);
+void wait_while(const std::atomic<int>& counter, int value) {
+  constexpr int kSpinsPerYield = 500;
+  constexpr auto kPatience = std::chrono::milliseconds(2);
   const auto start = std::chrono::steady_clock::now();
   do {
-    for (int i = 0; i < kSpinsPerLook; ++i) {
+    for (int i = 0; i < kSpinsPerYield; ++i) {
       if (counter.load(std::memory_order_acquire) != value) return;
       hwy::Pause();
     }
+    // The thread that is awaited may need this core.
+    std::this_thread::yield();
   } while (std::chrono::steady_clock::now() - start < kPatience);
-  std::unique_lock lock(sleeping_);
-  ++sleepers_;
-  woken_.wait(lock, [&] { return counter != value; });
-  --sleepers_;
+  counter.wait(value);
 }
 
-void Team::add_and_wake(std::atomic<int>& counter, int amount) {
+void add_and_wake(std::atomic<int>& counter, int amount) {
   counter += amount;
-  if (sleepers_ == 0) return;
-  const std::scoped_lock lock(sleeping_);
-  woken_.notify_all();
+  counter.notify_all();
 }
+
+}  // namespace
 
 Team::Team(int size) : size_(size) {
   try {

@@ -1,11 +1,9 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <cstdint>
 #include <exception>
 #include <functional>
-#include <mutex>
 #include <thread>
 #include <vector>
 
@@ -31,8 +29,6 @@ class Team {
   void serve(int rank);
   void perform(int rank);
   void stop();
-  void wait_while(const std::atomic<int>& counter, int value);
-  void add_and_wake(std::atomic<int>& counter, int amount);
 
   int size_;
   const std::function<void(int)>* job_ = nullptr;
@@ -42,9 +38,6 @@ class Team {
   alignas(kCacheLine) std::atomic<int> working_ = 0;
   alignas(kCacheLine) std::atomic<int> arrived_ = 0;
   alignas(kCacheLine) std::atomic<int> barriers_passed_ = 0;
-  alignas(kCacheLine) std::atomic<int> sleepers_ = 0;
-  std::mutex sleeping_;
-  std::condition_variable woken_;
   std::vector<std::jthread> helpers_;
 };
 

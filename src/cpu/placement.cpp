@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "cpu/layers/elementwise.h"
+#include "ddim/error.h"
 #include "graph/interpreter.h"
 
 namespace ddim::cpu {
@@ -38,7 +39,11 @@ Layer aten_layer(const graph::Node& node, const std::vector<std::variant<at::Ten
         const Slot* slot = std::get_if<Slot>(&operand);
         inputs.push_back(slot != nullptr ? slot->in(frame) : std::get<at::Tensor>(operand));
       }
-      result.in(frame).copy_(graph::evaluate(node, inputs));
+      const at::Tensor value = graph::evaluate(node, inputs);
+      // A copy would broadcast it.
+      if (value.sizes() != at::IntArrayRef(node.shape))
+        throw Error("a shape in the model depends on a tensor's values; use --engine libtorch");
+      result.in(frame).copy_(value);
     }
   };
 }

@@ -111,7 +111,10 @@ struct Evaluate {
     for (size_t i = 0; i < in.size(); ++i) {
       const auto [argument, element] = op.slots[i];
       const c10::AliasInfo* alias = op.op.schema().arguments()[argument].alias_info();
-      const at::Tensor tensor = alias != nullptr && alias->isWrite() ? in[i].clone() : in[i];
+      at::Tensor tensor = alias != nullptr && alias->isWrite() ? in[i].clone() : in[i];
+      // These count places in memory, which must then not depend on how an executor lays the value out.
+      if (op.op.operator_name().name.starts_with("aten::as_strided"))
+        tensor = tensor.clone(at::MemoryFormat::Contiguous);
       if (element < 0) {
         stack[argument] = tensor;
       } else {

@@ -12,7 +12,7 @@ class TensorLedger {
  public:
   explicit TensorLedger(Graph& graph) : graph_(graph) {}
 
-  /// Whether the tensor's memory holds anything that depends on an input.
+  /// Whether an input decides anything that the tensor's memory holds, or where in that memory the tensor lies.
   bool varies(const at::Tensor& tensor);
   Value value_of(const at::Tensor& tensor);
 
@@ -20,6 +20,9 @@ class TensorLedger {
   void note_created(const at::Tensor& tensor, Value value);
   /// The tensor is a view of memory that was there before.
   void note_view(const at::Tensor& tensor, Value value);
+  /// The tensor is a view whose place depends on an input, as `table.narrow(0, t[0], 1)` is.
+  void note_moving_view(const at::Tensor& tensor, Value value);
+  bool moves(const at::Tensor& tensor) const;
   /// Call before an operator writes to the tensor; `varying` says whether what it writes depends on an input.
   void prepare_write(const at::Tensor& tensor, bool varying);
   void note_written(const at::Tensor& tensor, Value value);
@@ -30,11 +33,16 @@ class TensorLedger {
     c10::weak_intrusive_ptr<c10::StorageImpl> pin;
     bool created_in_this_run = false;
     std::vector<std::pair<Value, Layout>> writes{};
+    size_t constant_writes = 0;
+    std::vector<Layout> moving_views{};
+
+    size_t version() const { return writes.size() + constant_writes; }
   };
   struct Known {
     c10::weak_intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl> pin;
     Value value;
-    size_t writes_seen;
+    size_t version;
+    bool moves = false;
   };
 
   Memory& memory_of(const at::Tensor& tensor);

@@ -32,6 +32,8 @@ c10::OperatorHandle operator_of(const at::RecordFunction& function) {
   return c10::Dispatcher::singleton().findSchemaOrThrow(function.name(), function.overload_name());
 }
 
+bool holds_only_tensors(const c10::IValue& value) { return value.isTensor() || value.isNone() || value.isTensorList(); }
+
 // Hears of every operator as it starts and ends, and records the outermost.
 class Recorder {
  public:
@@ -41,12 +43,8 @@ class Recorder {
     const bool outermost = depth_++ == 0;
     guarded([&] {
       if (outermost) begin(function);
-      // Plain indexing has this tag too, but with a mask it calls `nonzero`, which is caught here.
-      if (current_ && current_->varying && operator_of(function).hasTag(at::Tag::dynamic_output_shape) &&
-          std::string_view(function.name()) != "aten::index" &&
-          !current_->call.name().starts_with("repeat_interleave")) {
+      if (current_ && current_->varying && values_decide_shape(function))
         throw Error("a shape in it depends on a tensor's values");
-      }
     });
   }
 
@@ -69,7 +67,20 @@ class Recorder {
     std::vector<Value> inputs{};
     std::vector<at::Tensor> written{};
     bool varying = false;
+    /// Whether an index, a count or a mask varies.
+    bool parameters_vary = false;
   };
+
+  // `function` is the current operator, or one that it calls.
+  bool values_decide_shape(const at::RecordFunction& function) const {
+    const std::string name = current_->call.name();
+    if (name == "one_hot") return current_->call.arguments[1].toInt() < 0;
+    if (name == "repeat_interleave" || name == "tensor_split") return current_->parameters_vary;
+    // Indexing has the tag for the sake of masks, and with one it calls `nonzero`, which has the tag too.
+    if (name == "index" && !current_->parameters_vary) return false;
+    return std::string_view(function.name()) != "aten::index" &&
+           operator_of(function).hasTag(at::Tag::dynamic_output_shape);
+  }
 
   // LibTorch swallows what a callback throws.
   template <class Action>
@@ -112,12 +123,19 @@ class Recorder {
     Current current = split_arguments(function);
     const std::string name = current.call.name();
     const auto read = [&](size_t i) { return !ignores_values(name, current.call.slots[i].argument); };
-    for (size_t i = 0; i < current.tensors.size(); ++i) current.varying |= read(i) && ledger.varies(current.tensors[i]);
+    const auto argument = [&](size_t i) -> const c10::Argument& {
+      return current.call.op.schema().arguments()[current.call.slots[i].argument];
+    };
+    for (size_t i = 0; i < current.tensors.size(); ++i) {
+      if (!read(i) || !ledger.varies(current.tensors[i])) continue;
+      current.varying = true;
+      current.parameters_vary |= argument(i).name() != "self" && !current.tensors[i].is_floating_point();
+    }
     for (size_t i = 0; i < current.tensors.size(); ++i) {
       const at::Tensor& tensor = current.tensors[i];
       if (current.varying)
         current.inputs.push_back(read(i) ? ledger.value_of(tensor) : Builder(graph_).constant(tensor));
-      const c10::AliasInfo* alias = current.call.op.schema().arguments()[current.call.slots[i].argument].alias_info();
+      const c10::AliasInfo* alias = argument(i).alias_info();
       if (alias != nullptr && alias->isWrite()) current.written.push_back(tensor);
     }
     for (const at::Tensor& tensor : current.written) ledger.prepare_write(tensor, current.varying);
@@ -131,12 +149,14 @@ class Recorder {
     Current& current = *current_;
     const c10::ArrayRef<c10::IValue> stack = function.outputs();
     if (stack.size() < function.num_outputs()) return;  // The operator threw.
-    const std::vector<at::Tensor> results = tensors_in(stack.slice(stack.size() - function.num_outputs()));
+    const c10::ArrayRef<c10::IValue> outputs = stack.slice(stack.size() - function.num_outputs());
+    const std::vector<at::Tensor> results = tensors_in(outputs);
     const auto is_result = [&](const at::Tensor& tensor) {
       return std::ranges::any_of(results, [&](const at::Tensor& result) { return result.is_same(tensor); });
     };
-    if (current.varying && (results.empty() || !std::ranges::all_of(current.written, is_result)) &&
-        !asks_about_shape_or_type(current.call.name())) {
+    const bool stays_in_tensors = !results.empty() && std::ranges::all_of(outputs, holds_only_tensors) &&
+                                  std::ranges::all_of(current.written, is_result);
+    if (current.varying && !stays_in_tensors && !asks_about_shape_or_type(current.call.name())) {
       throw Error("it takes a number out of a tensor, or branches on one ({})", current.call.name());
     }
     for (size_t i = 0; i < results.size(); ++i) record_result(current, i, results[i]);
@@ -149,6 +169,12 @@ class Recorder {
     const bool written = among(current.written, &at::Tensor::is_same);
     const bool is_view = among(current.tensors, &at::Tensor::is_alias_of);
     if (!written && among(current.tensors, &at::Tensor::is_same)) return;
+    const bool moves = is_view && !written && (current.parameters_vary || ledger.moves(current.tensors[0]));
+    // It picks from memory and not from a value, so the ledger works out what it holds.
+    if (is_view && current.call.name() == "as_strided") {
+      if (moves || written) throw Error("it changes a tensor's strides in a way that cannot be followed");
+      return;
+    }
     Value value = kAbsent;
     if (current.varying) {
       current.call.result = index;
@@ -156,6 +182,8 @@ class Recorder {
     }
     if (!is_view) {
       ledger.note_created(result, value);
+    } else if (moves) {
+      ledger.note_moving_view(result, value);
     } else if (current.varying) {
       written ? ledger.note_written(result, value) : ledger.note_view(result, value);
     }

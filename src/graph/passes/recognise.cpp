@@ -17,8 +17,7 @@ std::optional<Layout> as_view(const Graph& graph, const Node& node) {
       name == "clone" || name == "contiguous" || name == "to" || name == "_to_copy" || name == "_unsafe_view";
   if (copies) return Layout::contiguous(node.shape);
   const c10::AliasInfo* alias = call.op.schema().arguments()[0].alias_info();
-  // What `as_strided` picks depends on how its input happens to lie.
-  if (alias == nullptr || alias->isWrite() || name == "as_strided") return std::nullopt;
+  if (alias == nullptr || alias->isWrite()) return std::nullopt;
 
   std::vector<at::Tensor> inputs{at::empty(source.shape, source.type)};
   for (const Value other : std::span(node.inputs).subspan(1)) {

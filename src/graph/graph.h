@@ -31,6 +31,7 @@ struct Call {
   struct Slot {
     size_t argument;
     int element;
+    bool operator==(const Slot&) const = default;
   };
   c10::OperatorHandle op;
   std::vector<c10::IValue> arguments;

@@ -12,7 +12,8 @@ bool same_argument(const c10::IValue& a, const c10::IValue& b) {
 }
 
 bool same_call(const Call& a, const Call& b) {
-  return a.op == b.op && a.result == b.result && std::ranges::equal(a.arguments, b.arguments, same_argument);
+  return a.op == b.op && a.result == b.result && a.slots == b.slots &&
+         std::ranges::equal(a.arguments, b.arguments, same_argument);
 }
 
 }  // namespace

@@ -29,9 +29,18 @@ std::optional<Layout> as_view(const Graph& graph, const Node& node) {
   return Layout{view.sizes().vec(), view.strides().vec(), view.storage_offset()};
 }
 
+std::vector<Value> operands_of(const Node& node) {
+  const Call& call = *node.as<Call>();
+  std::vector<Value> operands;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (!call.op.schema().arguments()[call.slots[i].argument].is_out()) operands.push_back(node.inputs[i]);
+  }
+  return operands;
+}
+
 // A constant number of another type does not change the type of the result.
 bool works_in_float(const Graph& graph, const Node& node) {
-  return node.type == at::kFloat && std::ranges::all_of(node.inputs, [&](Value input) {
+  return node.type == at::kFloat && std::ranges::all_of(operands_of(node), [&](Value input) {
            const Node& source = graph[input];
            return element_count(source.shape) > 0 &&
                   (source.type == at::kFloat || (source.shape.empty() && source.as<Constant>() != nullptr));
@@ -55,7 +64,7 @@ void recognise(Graph& graph) {
     }
     const auto spelling = spellings.find(node.as<Call>()->name());
     if (node.varies != Varies::kByImage || spelling == spellings.end() || !works_in_float(graph, node)) continue;
-    if (const Value said = spelling->second({node, Arguments(node), build}); said != kAbsent)
+    if (const Value said = spelling->second({node, operands_of(node), Arguments(node), build}); said != kAbsent)
       graph.replace(value, said);
   }
   graph.tidy();

@@ -103,7 +103,7 @@ auto layer_norm(bool centred) {
 }
 
 Value concat(const Site& site) {
-  return site.build.add(Concat{site.arguments.axis("dim", site.node.shape.size())}, site.node.inputs, site.node.shape);
+  return site.build.add(Concat{site.arguments.axis("dim", site.node.shape.size())}, site.operands, site.node.shape);
 }
 
 Value softmax(const Site& site) {
@@ -128,7 +128,7 @@ Value pad(const Site& site) {
 // The rules for sizes and scale factors are intricate, so the operator is tried on a map of distinct numbers.
 Value upsample_nearest(const Site& site) {
   Shape plane = site.build.shape(site.first());
-  if (!is_map(plane)) return kAbsent;
+  if (!is_map(plane) || site.node.inputs.size() != 1) return kAbsent;
   Upsample repeat{{1, 1}};
   for (size_t axis = 2; axis < plane.size(); ++axis) {
     if (site.node.shape[axis] % plane[axis] != 0) return kAbsent;

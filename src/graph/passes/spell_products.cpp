@@ -41,7 +41,7 @@ Value product_of(const Site& site, Value left, Value right) {
   return site.build.matmul(as_matrices(site, left), as_matrices(site, right));
 }
 
-Value matmul(const Site& site) { return product_of(site, site.node.inputs[0], site.node.inputs[1]); }
+Value matmul(const Site& site) { return product_of(site, site.operands[0], site.operands[1]); }
 
 // beta * self + alpha * (first times second).
 Value product_and_sum(const Site& site) {
@@ -49,7 +49,7 @@ Value product_and_sum(const Site& site) {
   const auto times = [&](Value value, double factor) {
     return factor == 1 ? value : build.product(value, build.scalar(factor));
   };
-  const Value product = build.reshape(product_of(site, site.node.inputs[1], site.node.inputs[2]), site.node.shape);
+  const Value product = build.reshape(product_of(site, site.operands[1], site.operands[2]), site.node.shape);
   const double beta = site.arguments.number("beta", 1);
   return build.sum(times(product, site.arguments.number("alpha", 1)), beta == 0 ? kAbsent : times(site.first(), beta));
 }
@@ -66,7 +66,7 @@ Value einsum(const Site& site) {
   std::erase(equation, ' ');
   const size_t comma = equation.find(',');
   const size_t arrow = equation.find("->");
-  if (site.node.inputs.size() != 2 || arrow == std::string::npos || equation.find('.') != std::string::npos)
+  if (site.operands.size() != 2 || arrow == std::string::npos || equation.find('.') != std::string::npos)
     return kAbsent;
   const std::array terms{equation.substr(0, comma), equation.substr(comma + 1, arrow - comma - 1),
                          equation.substr(arrow + 2)};
@@ -74,7 +74,7 @@ Value einsum(const Site& site) {
   std::map<char, int64_t> sizes;
   std::map<char, unsigned> found_in;
   for (unsigned term = 0; term < 3; ++term) {
-    const Shape& shape = term < 2 ? site.build.shape(site.node.inputs[term]) : site.node.shape;
+    const Shape& shape = term < 2 ? site.build.shape(site.operands[term]) : site.node.shape;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       const char letter = terms[term][axis];
       if (sizes.try_emplace(letter, shape[axis]).first->second != shape[axis] || (found_in[letter] >> term & 1U) != 0)
@@ -101,7 +101,7 @@ Value einsum(const Site& site) {
   Builder& build = site.build;
   const auto matrices = [&](int term, const std::string& down, const std::string& across) {
     return build.reshape(
-        build.permute(site.node.inputs[term], places_in(terms[term], batch + down + across)),
+        build.permute(site.operands[term], places_in(terms[term], batch + down + across)),
         {element_count(shape_of(batch)), element_count(shape_of(down)), element_count(shape_of(across))});
   };
   const Value product = build.matmul(matrices(0, rows, summed), matrices(1, summed, columns));
@@ -111,7 +111,7 @@ Value einsum(const Site& site) {
 
 Value attention(const Site& site) {
   const Arguments& arguments = site.arguments;
-  if (site.node.inputs.size() != 3 || arguments.number("is_causal") != 0 || arguments.number("enable_gqa") != 0)
+  if (site.operands.size() != 3 || arguments.number("is_causal") != 0 || arguments.number("enable_gqa") != 0)
     return kAbsent;
   const Value query = as_matrices(site, arguments.tensor("query"));
   const double scale = arguments.number("scale", 1 / std::sqrt(site.build.shape(query)[2]));

@@ -9,10 +9,12 @@ namespace ddim::graph {
 /// A call on float tensors, and the means to say it in the graph's own operators.
 struct Site {
   const Node& node;
+  /// The node's inputs, without the buffer of an `out=` form.
+  std::vector<Value> operands;
   Arguments arguments;
   Builder& build;
 
-  Value first() const { return node.inputs[0]; }
+  Value first() const { return operands[0]; }
 };
 
 /// For an ATen operator's name, what rewrites it. A rewrite returns `kAbsent` to leave the call as it is.

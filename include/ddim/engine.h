@@ -34,6 +34,8 @@ struct Example {
   std::vector<at::Tensor> inputs;
   /// How many, after the first, are shared by many images: the timestep and the label.
   int shared = 0;
+  /// Other inputs on which to check the compiled network, the most telling first.
+  std::vector<std::vector<at::Tensor>> others{};
 };
 
 struct LayerProfile {

@@ -18,6 +18,8 @@ struct Module {
   /// How many tensors `forward` takes.
   int min_inputs = 0;
   int max_inputs = 0;
+  /// Of its weights, as they are stored.
+  int64_t bytes = 0;
   /// Why watching one call would not reveal what every call does. Empty if it would.
   std::string untraceable{};
   /// Batch sizes that a trace may have frozen in, likeliest first.

@@ -224,7 +224,7 @@ class Compiler {
     const ConvolutionLayer layer =
         convolution_layer({source, convolve.upsample, convolve.depthwise, convolve.window,
                            bias ? *bias : places_.constant(at::zeros({node_->shape[1]})).array(), residual,
-                           convolve.residual_gain, Map(result.array()), fast_},
+                           convolve.residual_gain, Map(result.array()), fast_ && !convolve.needs_float32},
                           lowering_.weights);
     emit(layer.run, layer.method);
     routine_.shared_floats = std::max(routine_.shared_floats, layer.shared_floats);

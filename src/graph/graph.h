@@ -92,6 +92,8 @@ struct Convolve {
   /// Whether each output has one input, its own channel.
   bool depthwise = false;
   float residual_gain = 1;
+  /// Whether 16 bits cannot serve it.
+  bool needs_float32 = false;
 };
 
 /// B x M x K times B x K x N.

@@ -142,8 +142,9 @@ Tensors tensors_in(c10::ArrayRef<c10::IValue> values) {
 
 at::Tensor evaluate(const Node& node, const Tensors& inputs) { return std::visit(Evaluate{node, inputs}, node.op); }
 
-Tensors interpret(const Graph& graph, const Tensors& inputs) {
+Tensors interpret(const Graph& graph, const Tensors& inputs, const std::function<void(Value, const Tensors&)>& watch) {
   Tensors values(graph.size());
+  std::vector<int> uses = graph.count_uses();
   const auto gather = [&](const std::vector<Value>& wanted) {
     Tensors tensors;
     tensors.reserve(wanted.size());
@@ -152,7 +153,12 @@ Tensors interpret(const Graph& graph, const Tensors& inputs) {
   };
   for (Value value = 0; value < graph.size(); ++value) {
     const Node& node = graph[value];
-    values[value] = evaluate(node, node.as<Input>() != nullptr ? inputs : gather(node.inputs));
+    const Tensors own = node.as<Input>() != nullptr ? inputs : gather(node.inputs);
+    if (watch) watch(value, own);
+    values[value] = evaluate(node, own);
+    for (const Value input : node.inputs) {
+      if (input != kAbsent && --uses[input] == 0) values[input].reset();
+    }
   }
   return gather(graph.outputs);
 }

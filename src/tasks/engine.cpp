@@ -21,7 +21,7 @@ Engine make_engine(Module module, const Example& example, EngineOptions options,
   std::string obstacle;
   if (options.kind == EngineKind::kTuned) {
     try {
-      return tuned_engine(module, example, options);
+      return tuned_engine(module, example, options, notify);
     } catch (const std::exception& error) {
       obstacle = cause_of(error);
     }

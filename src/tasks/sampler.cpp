@@ -12,6 +12,7 @@
 #include "sampling/denoiser.h"
 #include "sampling/finite.h"
 #include "sampling/noise.h"
+#include "tasks/probes.h"
 #include "tasks/workers.h"
 
 namespace ddim {
@@ -24,14 +25,7 @@ Conditioning conditioning_of(const Images& images, const std::vector<int64_t>& c
   return conditioning;
 }
 
-// Always the same noise, so that how a model is run never depends on the seed.
-at::Tensor example_sample(const Shape& shape) { return ImageNoise(0, std::array<int64_t, 1>{}, shape).draw(); }
-
-Example example_for(const Model& model, const Images& images) {
-  const Example example{
-      network_inputs(model.training, example_sample(model.training.shape), model.training.train_steps / 2,
-                     conditioning_of(images, images.classes, {&images.first, 1})),
-      images.classes.empty() ? 1 : 2};
+void require_input_count(const Model& model, const Example& example) {
   const auto given = static_cast<int>(example.inputs.size());
   if (given < model.module.min_inputs) {
     throw UsageError("{} takes {} inputs, not {}; give its label with --class, or other inputs with --condition",
@@ -42,11 +36,10 @@ Example example_for(const Model& model, const Images& images) {
         "{} takes {} inputs, not {}; it must be forward(x, t), with one more input for --class and each --condition",
         model.identity.name, model.module.max_inputs, given);
   }
-  return example;
 }
 
 std::string input_kinds(const Images& images) {
-  const Conditioning conditioning = conditioning_of(images, images.classes, {&images.first, 1});
+  const Conditioning conditioning = conditioning_of(images, images.classes, std::array<int64_t, 1>{});
   std::string kinds = conditioning.labels.defined() ? "label" : "";
   for (const at::Tensor& row : conditioning.conditions) kinds += c10::str(row.scalar_type(), row.sizes());
   return kinds;
@@ -57,7 +50,8 @@ std::string input_kinds(const Images& images) {
 Sampler::Sampler(Model model, const Images& images, const EngineOptions& options, const Notify& notify,
                  std::optional<Model> decoder)
     : model_(model.identity), training_(model.training), input_kinds_(input_kinds(images)) {
-  const Example example = example_for(model, images);
+  const Example example = example_for(training_, images);
+  require_input_count(model, example);
   engine_ = make_engine(std::move(model.module), example, options, notify);
   Shape with_variance = training_.shape;
   with_variance[0] *= 2;
@@ -67,8 +61,9 @@ Sampler::Sampler(Model model, const Images& images, const EngineOptions& options
   }
   if (decoder) {
     decoder_identity_ = decoder->identity;
-    decoder_ = within("--decoder",
-                      [&] { return make_engine(std::move(decoder->module), {{example.inputs[0]}}, options, notify); });
+    decoder_ = within("--decoder", [&] {
+      return make_engine(std::move(decoder->module), decoder_example_for(training_), options, notify);
+    });
   }
 }
 

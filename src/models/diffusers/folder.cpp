@@ -55,6 +55,7 @@ Model load_folder(const std::string& name, const FindFile& find, const Notify& n
     notify(fmt::format("config.json has no place for the tensor {:.100}, so it is not used", *unused));
   }
   std::vector<fs::path> files = weights.files();
+  for (const fs::path& file : files) model.module.bytes += static_cast<int64_t>(fs::file_size(file));
   files.push_back(*config_file);
   model.identity.hash = hash_files(files);
   return model;

@@ -74,9 +74,9 @@ std::pair<Engine, int64_t> Judge::engine_for(const at::Tensor& pixels) const {
   std::string failure;
   for (const int64_t channels : {3, 1}) {
     try {
-      return {
-          make_engine(module_, {{network_input(pixels.narrow(0, 0, 1), channels)}}, engine_options_, reporter_.notify),
-          channels};
+      const at::Tensor first = network_input(pixels.narrow(0, 0, 1), channels);
+      const Example example{.inputs = {first}, .others = {{first.neg()}}};
+      return {make_engine(module_, example, engine_options_, reporter_.notify), channels};
     } catch (const Error& error) {
       if (channels == pixels.size(3)) failure = cause_of(error);
     }

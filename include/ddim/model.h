@@ -22,6 +22,8 @@ struct Module {
   int64_t bytes = 0;
   /// Why watching one call would not reveal what every call does. Empty if it would.
   std::string untraceable{};
+  /// Whether it has a batch norm without stored statistics, through which images may affect each other.
+  bool normalises_by_batch = false;
   /// Batch sizes that a trace may have frozen in, likeliest first.
   std::vector<int64_t> suspected_batches{};
 };

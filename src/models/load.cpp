@@ -49,12 +49,12 @@ Model find_model(const std::string& source, const Reporter& reporter) {
     }
     const fs::path path = bundled_file("", source, ".pt");
     if (path.empty()) throw Error("the bundled {} is missing from beside libddim; install ddim again", source);
-    Model model = load_torchscript(path);
+    Model model = load_torchscript(path, reporter.notify);
     model.identity.name = source;
     return model;
   }
   if (fs::is_directory(source)) return from_folder(source, reporter.notify);
-  if (fs::exists(source)) return load_torchscript(source);
+  if (fs::exists(source)) return load_torchscript(source, reporter.notify);
   if (hub::is_repository_name(source) && !looks_like_a_path(source)) return from_hub(source, reporter);
   throw Error("there is no model {}; give {}, a TorchScript file, a diffusers folder or a Hugging Face OWNER/NAME",
               source, fmt::join(kBundled, ", "));

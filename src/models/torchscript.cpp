@@ -11,6 +11,7 @@
 
 #include "io/file.h"
 #include "models/training_json.h"
+#include "models/training_mode.h"
 
 namespace ddim {
 namespace {
@@ -95,7 +96,7 @@ std::optional<int64_t> constant_leading_length(jit::Node& node) {
   return std::nullopt;
 }
 
-Module module_of(jit::Module script) {
+Module module_of(jit::Module script, const std::string& name, const Notify& notify) {
   script.eval();
   const jit::Method forward = script.get_method("forward");
   jit::Inline(*forward.graph());
@@ -104,14 +105,19 @@ Module module_of(jit::Module script) {
                   return network_of(script.hasattr("training") ? jit::freeze(script) : script, true);
                 }};
   std::set<int64_t> lengths;
+  bool was_training = false;
   for_each_node(forward.graph(), [&](jit::Node& node) {
     move_to_cpu(node);
     mark_number(node);
+    was_training |= leave_training_mode(node);
+    module.normalises_by_batch |= normalises_by_batch(node);
     if (const int64_t length = constant_leading_length(node).value_or(0); length > 1) lengths.insert(length);
     if (node.kind() == c10::prim::tolist) module.untraceable = "it reads a tensor's values into a list";
     if (node.kind() == c10::prim::SetAttr) module.untraceable = "it keeps state between calls";
     if (node.kind() == c10::prim::fork) module.untraceable = "it forks";
   });
+  if (was_training)
+    notify(fmt::format("{} was traced in training mode; it runs without dropout, and on its stored statistics", name));
   module.suspected_batches.assign(lengths.begin(), lengths.end());
 
   const std::vector<c10::Argument>& arguments = forward.function().getSchema().arguments();
@@ -125,12 +131,13 @@ Module module_of(jit::Module script) {
 
 }  // namespace
 
-Model load_torchscript(const std::filesystem::path& path) {
+Model load_torchscript(const std::filesystem::path& path, const Notify& notify) {
   check_archive(path);
   jit::ExtraFilesMap extra{{"ddim.json", ""}};
   Model model{identify(path)};
   try {
-    model.module = module_of(jit::load(path.string(), at::kCPU, extra, /*load_debug_files=*/false));
+    model.module =
+        module_of(jit::load(path.string(), at::kCPU, extra, /*load_debug_files=*/false), model.identity.name, notify);
   } catch (const std::exception& error) {
     throw Error("LibTorch cannot load {}: {}; copy or export it again", path.string(), cause_of(error));
   }

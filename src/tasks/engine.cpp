@@ -18,6 +18,11 @@ Engine make_engine(Module module, const Example& example, EngineOptions options,
   if (options.threads == 0) options.threads = usable_cores();
   if (options.avx2_at_most) hold_to_avx2();
   const AtenThreads threads(options.threads);
+  if (module.normalises_by_batch && mixes_images(module, example)) {
+    throw Error(
+        "the model has a BatchNorm without stored statistics, so an image would depend on the others in its batch; "
+        "train it with track_running_stats=True");
+  }
   std::string obstacle;
   if (options.kind == EngineKind::kTuned) {
     try {

@@ -11,7 +11,7 @@ Job prepare_job(const JobOptions& options, const Reporter& reporter, const std::
   check(model);
   const Images images = choose_images(model.training, options.images);
   std::optional<Model> decoder;
-  if (!options.decoder.empty()) decoder = load_torchscript(options.decoder);
+  if (!options.decoder.empty()) decoder = load_torchscript(options.decoder, reporter.notify);
   return {
       std::make_shared<const Sampler>(std::move(model), images, options.engine, reporter.notify, std::move(decoder)),
       images};

@@ -3,6 +3,7 @@
 #include <ATen/Version.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
+#include <ATen/ops/zeros_like.h>
 #include <fmt/ranges.h>
 
 #include "ddim/error.h"
@@ -58,27 +59,34 @@ std::pair<int64_t, at::Tensor> smallest_batch(const Module& module, const Exampl
               fmt::join(example.inputs[0].sizes().slice(1), "x"), single.failure);
 }
 
-// A trace made with one image may fail on several, or quietly mix them.
-bool keeps_images_apart(const Module& module, const Example& example, const at::Tensor& alone) {
-  std::vector<at::Tensor> pair;
-  pair.reserve(example.inputs.size());
-  for (const at::Tensor& input : example.inputs) pair.push_back(at::cat({input.mul(0), input}));
-  try {
-    const at::Tensor together = in_batches_of(2, module.forward)(pair).narrow(0, 1, 1);
-    return together.sizes() == alone.sizes() && together.allclose(alone, 0, 1e-3 * alone.abs().max().item<double>());
-  } catch (const std::exception&) {
-    return false;
-  }
+// The answer to the example when it comes after another image. Undefined if that fails.
+at::Tensor answer_in_company(const Module& module, const Example& example) {
+  Example pair;
+  for (const at::Tensor& input : example.inputs) pair.inputs.push_back(at::cat({at::zeros_like(input), input}));
+  const at::Tensor answers = try_batch(module, pair, 2).answer;
+  return answers.defined() ? answers.narrow(0, 1, 1) : answers;
+}
+
+bool agree(const at::Tensor& together, const at::Tensor& alone) {
+  return together.defined() && together.sizes() == alone.sizes() &&
+         together.allclose(alone, 0, 1e-3 * alone.abs().nan_to_num().max().item<double>(), /*equal_nan=*/true);
 }
 
 }  // namespace
+
+bool mixes_images(const Module& module, const Example& example) {
+  const at::Tensor together = answer_in_company(module, example);
+  const at::Tensor alone = try_batch(module, example, 1).answer;
+  return together.defined() && (!alone.defined() || !agree(together, alone));
+}
 
 Engine libtorch_engine(const Module& module, const Example& example, int threads) {
   const auto [smallest, answer] = smallest_batch(module, example);
   Engine engine{
       .threads = threads, .answer_shape = answer.sizes().slice(1).vec(), .instruction_set = at::get_cpu_capability()};
   Network network = module.optimize();
-  if (smallest == 1 && keeps_images_apart(module, example, answer)) {
+  // A trace made with one image may fail on several, or quietly mix them.
+  if (smallest == 1 && agree(answer_in_company(module, example), answer)) {
     engine.batch = std::clamp<int64_t>(kValuesPerCall / example.inputs[0].numel(), 1, 32);
     network = [network](const std::vector<at::Tensor>& inputs) {
       return in_batches_of(inputs[0].size(0), network)(inputs);

@@ -56,7 +56,7 @@ Judge::Judge(QualityOptions options, const std::string& model_name, const Engine
   }
   const fs::path bundled = classifier_of(options_.features);
   if (options_.reference.empty()) options_.reference = classifier_of(options_.features, ".npz");
-  const Model network = load_torchscript(bundled.empty() ? fs::path(options_.features) : bundled);
+  const Model network = load_torchscript(bundled.empty() ? fs::path(options_.features) : bundled, reporter_.notify);
   module_ = network.module;
   features_name_ = bundled.empty() ? network.identity.name : fmt::format("the {} classifier", options_.features);
   features_hash_ = network.identity.hash;

@@ -86,8 +86,95 @@ def test_a_frozen_device_and_a_tuple_answer_are_handled(ddim, tmp_path, engine):
     assert relative_error(found, network.last(network.first(x)) * torch.arange(1, 7)) < 1e-5
 
 
-def test_a_module_saved_in_training_mode_is_run_for_inference(ddim, tmp_path):
-    network, x = Tiny(), torch.randn(2, *Tiny.SHAPE)
-    network.first = torch.nn.Sequential(network.first, torch.nn.Dropout(0.5), torch.nn.BatchNorm2d(12))
-    found = ddim.answer(save_script(network.train(), tmp_path / "m.pt"), x, 5)
-    assert relative_error(found, network.eval()(x, torch.full((2,), 5))) < 1e-5
+@pytest.mark.parametrize("engine", ["tuned", "libtorch"])
+@pytest.mark.parametrize("traced", [False, True])
+def test_a_module_saved_in_training_mode_is_run_for_inference(ddim, tmp_path, traced, engine):
+    network, x, t = Tiny(), torch.randn(2, *Tiny.SHAPE), torch.full((2,), 5)
+    norms = [torch.nn.BatchNorm2d(12), torch.nn.InstanceNorm2d(12, track_running_stats=True)]
+    network.first = torch.nn.Sequential(network.first, torch.nn.Dropout(0.5), *norms, torch.nn.Dropout2d(0.5))
+    script = torch.jit.trace(network.train(), (x, t), check_trace=False) if traced else network.train()
+    found = ddim.answer(save_script(script, tmp_path / "m.pt"), x, 5, "--engine", engine)
+    assert relative_error(found, network.eval()(x, t)) < 1e-5
+    assert ddim.summary["engine"] == engine and ("traced in training mode" in ddim.stderr) == traced
+
+
+class AdaptiveNorm(Tiny):
+    """An instance norm that is spelt as a batch norm in training mode."""
+
+    def forward(self, x, t):
+        h = self.first(x)
+        ones = torch.ones(12).repeat(x.shape[0])
+        normalised = torch.nn.functional.batch_norm(h.view(1, -1, 8, 6), ones * 0, ones, training=True)
+        return self.last(torch.nn.functional.batch_norm(normalised.relu(), None, None, training=True).view(h.shape))
+
+
+@pytest.mark.parametrize("engine", ["tuned", "libtorch"])
+def test_a_batch_norm_without_statistics_is_refused_if_it_mixes_images(ddim, tmp_path, engine):
+    network, x, t = Tiny(), torch.randn(2, *Tiny.SHAPE), torch.full((2,), 5)
+    network.first = torch.nn.Sequential(network.first, torch.nn.BatchNorm2d(12, track_running_stats=False))
+    for script in (network, torch.jit.trace(network, (x, t))):
+        model = save_script(script, tmp_path / "m.pt")
+        ddim.refuses("sample", "--model", model, "--engine", engine, saying="BatchNorm without stored statistics")
+    network = AdaptiveNorm()
+    model = save_script(torch.jit.trace(network, (x, t)), tmp_path / "m.pt")
+    assert relative_error(ddim.answer(model, x, 5, "--engine", engine), network(x, t)) < 1e-5
+
+
+class ByTable(Tiny):
+    def __init__(self, spelling):
+        super().__init__()
+        self.spelling = spelling
+        self.register_buffer("table", torch.randn(1000))
+
+    def forward(self, x, t, y):
+        return super().forward(self.spelling(self, x, t, y), t)
+
+
+def joined_into_a_buffer(network, x, t, y):
+    buffer = torch.empty(1, 6, 8, 6)
+    torch.cat([x, x * 2], 1, out=buffer)
+    return x + (buffer[:, :3] * buffer[:, 3:]) * (t <= 300).view(-1, 1, 1, 1)
+
+
+SPELLINGS = {
+    "narrow by t": lambda network, x, t, y: x * network.table.narrow(0, t[0], 1),
+    "narrow by the label": lambda network, x, t, y: x * network.table.narrow(0, y[0], 1),
+    "one-hot": lambda network, x, t, y: x * (torch.nn.functional.one_hot(y, 10).float() @ network.table[:10]),
+    "out=": joined_into_a_buffer,
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS.values(), ids=SPELLINGS)
+def test_nothing_that_depends_on_the_timestep_or_label_is_frozen(ddim, tmp_path, spelling):
+    network, x = ByTable(spelling), torch.randn(1, *Tiny.SHAPE)
+    script = torch.jit.trace(network, (x, torch.tensor([500]), torch.tensor([0])), check_trace=False)
+    found = ddim.answer(save_script(script, tmp_path / "m.pt", classes=10), x, 100, "--class", 7)
+    assert ddim.summary["engine"] == "tuned", ddim.stderr
+    assert relative_error(found, network(x, torch.tensor([100]), torch.tensor([7]))) < 1e-5
+
+
+class Outlier(torch.nn.Module):
+    """One channel is huge at one end of the schedule, and has small weights."""
+
+    def __init__(self, taps, start, end):
+        super().__init__()
+        self.start, self.end = start, end
+        self.first, self.last = torch.nn.Conv2d(3, 64, 3, padding=1), torch.nn.Conv2d(64, 3, 3, padding=1)
+        self.before, self.after = (torch.nn.Conv2d(64, 64, 3, padding=1) for _ in range(2))
+        self.middle = torch.nn.Conv2d(64, 64, taps, padding=taps // 2)
+        self.middle.weight[:, 0] *= 1e-3
+        self.register_buffer("spike", 3000 * torch.eye(64)[0].view(1, 64, 1, 1))
+
+    def forward(self, x, t):
+        h = self.before(self.first(x)) + self.spike * ((t >= self.start) & (t < self.end)).view(-1, 1, 1, 1)
+        return self.last(self.after(torch.nn.functional.group_norm(self.middle(h), 64)))
+
+
+@pytest.mark.parametrize(("taps", "start", "end"), [(3, 0, 120), (1, 0, 120), (3, 900, 1000), (3, 200, 300)])
+def test_a_layer_that_16_bits_cannot_serve_stays_in_float32(ddim, tmp_path, taps, start, end):
+    network, x = Outlier(taps, start, end), torch.randn(2, *Tiny.SHAPE)
+    found = ddim.answer(save_script(network, tmp_path / "m.pt"), x, start + 50, "--precision", "fast", "--profile")
+    assert relative_error(found, network(x, torch.full((2,), start + 50))) < 5e-3
+    if ddim.summary["instruction_set"].startswith("AVX"):
+        assert "cannot serve 1 of the model's 5 layers" in ddim.stderr
+        assert sum(layer["count"] for layer in ddim.summary["profile"] if "int16" in layer["name"]) == 2

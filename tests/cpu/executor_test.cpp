@@ -26,7 +26,7 @@ class Executor : public testing::TestWithParam<int64_t> {
   void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
 
   static std::shared_ptr<const Program> compiled(const Case& example, bool fast = false) {
-    graph::Graph graph = graph::trace(example.network(), example.inputs(1), 1).graph;
+    graph::Graph graph = graph::trace(example.network(), example.inputs(1), example.shared()).graph;
     graph::optimise(graph);
     return compile(std::move(graph), {.fast = fast, .threads = 2});
   }
@@ -37,10 +37,12 @@ class Executor : public testing::TestWithParam<int64_t> {
     const auto program = compiled(example, fast);
     const std::vector<Tensor> inputs = example.inputs(3);
     const Tensor answer = open_executor(program, 1)(inputs);
-    EXPECT_LT(relative_error(answer, example.network()(inputs)), tolerance);
+    const Tensor expected = example.network()(inputs);
+    for (int64_t i = 0; i < 3; ++i) EXPECT_LT(relative_error(answer[i], expected[i]), tolerance) << i;
     EXPECT_TRUE(open_executor(program, 2)(inputs).equal(answer));
-    EXPECT_TRUE(open_executor(program, 5)({inputs[0].narrow(0, 2, 1), inputs[1].narrow(0, 2, 1)})
-                    .equal(answer.narrow(0, 2, 1)));
+    std::vector<Tensor> last = inputs;
+    for (Tensor& input : last) input = input.narrow(0, 2, 1);
+    EXPECT_TRUE(open_executor(program, 5)(last).equal(answer.narrow(0, 2, 1)));
     if (example.fully_tuned) {
       EXPECT_EQ(std::ranges::all_of(program->by_image.stages, &Stage::tuned), *example.fully_tuned);
     }

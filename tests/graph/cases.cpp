@@ -106,6 +106,24 @@ void add_block_cases(std::vector<Case>& cases) {
                std::get<0>(x.max(1, true)) * t.view({-1, 1, 1, 1});
       },
       false);
+  add("results into buffers", [=](const Tensor& x, const Tensor&) {
+    Tensor joined = at::empty({x.size(0), 40, 9, 7});
+    Tensor sum = at::empty({0});
+    return at::add_out(sum, conv(at::cat_out(joined, {x, conv(x, w)}, 1), wide), x);
+  });
+  add(
+      "one tensor as either bound",
+      [=](const Tensor& x, const Tensor&) {
+        const Tensor bound = conv(x, w);
+        return at::clamp(x, bound, std::nullopt) - 2 * at::clamp(x, std::nullopt, bound);
+      },
+      false);
+  add("strides of its own", [=](const Tensor& x, const Tensor&) {
+    return conv(x, w).as_strided({x.size(0), 20, 8, 6}, {1260, 63, 7, 1}, 8).relu();
+  });
+  add(
+      "a constant mask",
+      [=, mask = a > 0](const Tensor& x, const Tensor&) { return x.index({at::indexing::Slice(), mask}) * 2; }, false);
   add(
       "writes through views",
       [=](const Tensor& x, const Tensor& t) {
@@ -194,7 +212,22 @@ double relative_error(const Tensor& found, const Tensor& expected) {
 std::vector<Tensor> Case::inputs(int64_t count) const {
   Shape batch = shape;
   batch.insert(batch.begin(), count);
-  return {at::randn(batch), at::rand({count})};
+  if (!labelled) return {at::randn(batch), at::rand({count})};
+  const Tensor t = at::randint(1, kTimesteps - 1, {count}, at::kLong);
+  if (count >= 3) t.narrow(0, 0, 2).copy_(at::tensor({int64_t{0}, kTimesteps - 1}));
+  return {at::randn(batch), t, at::randperm(kLabels).narrow(0, 0, count)};
+}
+
+Network Case::network() const {
+  return [*this](const std::vector<Tensor>& inputs) {
+    if (!labelled) return forward(inputs[0], inputs[1]);
+    if (inputs[0].size(0) == 1) return labelled(inputs);
+    std::vector<Tensor> answers;
+    answers.reserve(inputs[0].size(0));
+    for (int64_t i = 0; i < inputs[0].size(0); ++i)
+      answers.push_back(labelled({inputs[0].narrow(0, i, 1), inputs[1].narrow(0, i, 1), inputs[2].narrow(0, i, 1)}));
+    return at::cat(answers);
+  };
 }
 
 const std::vector<Case>& spelling_cases() {

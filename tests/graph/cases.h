@@ -9,6 +9,9 @@
 
 namespace ddim {
 
+constexpr int64_t kTimesteps = 100;
+constexpr int64_t kLabels = 7;
+
 /// A small network in one of the ways that people spell such things.
 struct Case {
   std::string name;
@@ -17,10 +20,13 @@ struct Case {
   std::function<at::Tensor(const at::Tensor&, const at::Tensor&)> forward;
   /// Whether the tuned engine should need ATen for none of it. Unset if either will do.
   std::optional<bool> fully_tuned = true;
+  /// In place of `forward`: takes one image's x, whole timestep below `kTimesteps`, and label below `kLabels`.
+  Network labelled{};
 
-  Network network() const {
-    return [forward = forward](const std::vector<at::Tensor>& inputs) { return forward(inputs[0], inputs[1]); };
-  }
+  Network network() const;
+  /// How many inputs vary by step.
+  int shared() const { return labelled ? 2 : 1; }
+  /// Of three or more labelled images, the first two are at the ends of the schedule.
   std::vector<at::Tensor> inputs(int64_t count) const;
 };
 

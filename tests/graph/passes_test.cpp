@@ -5,6 +5,7 @@
 #include "ddim/error.h"
 #include "graph/cases.h"
 #include "graph/interpreter.h"
+#include "graph/random_network.h"
 #include "graph/trace.h"
 
 namespace ddim::graph {
@@ -54,15 +55,50 @@ TEST(Passes, FindAttentionHoweverItIsSpelt) {
   EXPECT_EQ(count_in<Attention>(optimised("softmax over the queries")), 0);
 }
 
+// Empty if it is traced.
+std::string refusal_of(const Case& example) {
+  try {
+    trace(example.network(), example.inputs(1), example.shared());
+    return "";
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
 TEST(Trace, RefusesWhatAnotherCallMightDoDifferently) {
-  const at::Tensor state = at::zeros({4});
+  using at::Tensor;
+  const Tensor state = at::zeros({4});
+  const auto place = [](const Tensor& t) { return t.mul(4).to(at::kLong)[0]; };
+  // Each is named by a part of its reason.
   const std::vector<Case> cases{
-      {"a branch on x", {4}, [](const at::Tensor& x, const at::Tensor&) { return x.sum().item<float>() > 0 ? x : -x; }},
-      {"a branch on t", {4}, [](const at::Tensor& x, const at::Tensor& t) { return (t > 0.5).is_nonzero() ? x : -x; }},
-      {"a mask", {4}, [](const at::Tensor& x, const at::Tensor&) { return x + x.index({x > 0}).sum(); }},
-      {"noise", {4}, [](const at::Tensor& x, const at::Tensor&) { return x + at::randn_like(x); }},
-      {"state", {4}, [&](const at::Tensor& x, const at::Tensor&) { return x + state.add_(1); }}};
-  for (const Case& example : cases) EXPECT_THROW(trace(example.network(), example.inputs(1), 1), Error) << example.name;
+      {"takes a number", {4}, [](const Tensor& x, const Tensor&) { return x.sum().item<float>() > 0 ? x : -x; }},
+      {"branches", {4}, [](const Tensor& x, const Tensor& t) { return (t > 0.5).is_nonzero() ? x : -x; }},
+      {"a shape", {4}, [](const Tensor& x, const Tensor&) { return x + x.index({x > 0}).sum(); }},
+      {"random", {4}, [](const Tensor& x, const Tensor&) { return x + at::randn_like(x); }},
+      {"state", {4}, [&](const Tensor& x, const Tensor&) { return x + state.add_(1); }},
+      {"an input decides",
+       {4},
+       [=](const Tensor& x, const Tensor& t) {
+         x.narrow(1, place(t), 1).zero_();
+         return x;
+       }},
+      {"an input decides", {4}, [=](const Tensor& x, const Tensor& t) {
+         const Tensor table = at::arange(4.0);
+         const Tensor entry = table.narrow(0, place(t), 1);
+         table.add_(1);
+         return x * entry;
+       }}};
+  for (const Case& example : cases)
+    EXPECT_NE(refusal_of(example).find(example.name), std::string::npos) << example.name;
+}
+
+TEST(Trace, RefusesRandomNetworksWhoseSizesDependOnTheTimestep) {
+  for (int seed = 0; seed < 20; ++seed) {
+    const Case example = random_network(seed, /*sized_by_values=*/true);
+    EXPECT_NE(refusal_of(example).find(example.name.find("rows-up-to") == std::string::npos ? "a shape" : "a number"),
+              std::string::npos)
+        << example.name;
+  }
 }
 
 }  // namespace

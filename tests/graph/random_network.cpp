@@ -19,7 +19,7 @@ class Architect {
  public:
   explicit Architect(int seed) : random_(seed), name_(c10::str("seed ", seed, ":")) { at::manual_seed(seed); }
 
-  Case network() {
+  Case network(bool sized_by_values) {
     const int64_t levels = among({1, 2, 2, 3});
     // Norms over fewer pixels would amplify rounding without bound.
     const auto side = [&] { return (among({3, 4, 5, 7}) << (levels - 1)) + among({0, 0, 1}); };
@@ -28,13 +28,15 @@ class Architect {
     const Layer first = convolution(shape[0], channels);
     const Join body = level(channels, levels);
     const Layer last = chain({norm(channels), activation(), convolution(channels, shape[0] * among({1, 2}))});
-    const Tensor frequencies = at::rand({kTimeWidth / 2});
+    const Layer of_time = embedding(kTimesteps, sized_by_values);
+    const Layer of_label = embedding(kLabels, false);
+    const Layer gain = embedding(among({0, 1}) == 0 ? kTimesteps : kLabels, false);
     const Tensor mixing = weights({kTimeWidth, kTimeWidth});
-    const auto forward = [=](const Tensor& x, const Tensor& t) {
-      const Tensor angles = t.unsqueeze(1) * frequencies;
-      return last(body(first(x), at::silu(at::linear(at::cat({angles.sin(), angles.cos()}, 1), mixing))));
+    const auto forward = [=](const std::vector<Tensor>& inputs) {
+      const Tensor time = at::silu(at::linear(of_time(inputs[1]) + of_label(inputs[2]), mixing));
+      return last(body(first(inputs[0]), time)) * (2 + gain(inputs[2]).select(1, 0).tanh());
     };
-    return {name_ + c10::str(" on ", Ints(shape)), shape, forward, std::nullopt};
+    return {name_ + c10::str(" on ", Ints(shape)), shape, {}, std::nullopt, forward};
   }
 
  private:
@@ -53,6 +55,65 @@ class Architect {
       for (const Layer& layer : layers) x = layer(x);
       return x;
     };
+  }
+
+  // From one whole number below `count` to a row.
+  Layer embedding(int64_t count, bool sized_by_values) {
+    const Tensor table = at::randn({count, kTimeWidth});
+    const Tensor frequencies = at::rand({kTimeWidth / 2});
+    if (sized_by_values) {
+      return pick<Layer>(
+          {{"rows-up-to", [=](const Tensor& i) { return table.slice(0, 0, i.item<int64_t>() + 1).sum(0, true); }},
+           {"split-at", [=](const Tensor& i) { return at::tensor_split(table, i)[0].sum(0, true); }},
+           {"repeated", [=](const Tensor& i) { return table.narrow(0, 0, 1).repeat_interleave(i, 0).sum(0, true); }},
+           {"masked", [=](const Tensor& i) { return table.index({at::arange(count) <= i}).sum(0, true); }},
+           {"open-one-hot", [=](const Tensor& i) { return table[0] * at::one_hot(i).size(1); }}});
+    }
+    return pick<Layer>(
+        {{"waves",
+          [=](const Tensor& i) {
+            const Tensor angles = i.unsqueeze(1) * frequencies;
+            return at::cat({angles.sin(), angles.cos()}, 1);
+          }},
+         {"narrow", [=](const Tensor& i) { return table.narrow(0, i[0], 1); }},
+         {"narrow-then-views", [=](const Tensor& i) { return table.t().narrow(1, i[0], 1).squeeze(1).unsqueeze(0); }},
+         {"narrow-of-own", [=](const Tensor& i) { return (table * (1 + i * 0.01)).narrow(0, i[0], 1); }},
+         {"index", [=](const Tensor& i) { return table.index({i}); }},
+         {"gather", [=](const Tensor& i) { return table.gather(0, i.view({1, 1}).expand({1, kTimeWidth})); }},
+         {"embedding", [=](const Tensor& i) { return at::embedding(table, i); }},
+         {"one-hot", [=](const Tensor& i) { return at::one_hot(i, count).to(at::kFloat).mm(table); }},
+         {"scatter",
+          [=](const Tensor& i) { return at::zeros({i.size(0), count}).scatter_(1, i.unsqueeze(1), 1).mm(table); }},
+         {"select-into", [=](const Tensor& i) {
+            Tensor row = at::empty({1, kTimeWidth});
+            return at::index_select_out(row, table, 0, i);
+          }}});
+  }
+
+  Join meeting(bool joins) {
+    const auto buffer = [](const Tensor& like, int64_t times) {
+      return at::empty({like.size(0), times * like.size(1), like.size(2), like.size(3)});
+    };
+    if (joins) {
+      return pick<Join>({{"cat", [](const Tensor& h, const Tensor& skip) { return at::cat({h, skip}, 1); }},
+                         {"cat-out",
+                          [=](const Tensor& h, const Tensor& skip) {
+                            Tensor joined = buffer(h, 2);
+                            return at::cat_out(joined, {h, skip}, 1);
+                          }},
+                         {"halves-out", [=](const Tensor& h, const Tensor& skip) {
+                            const Tensor joined = buffer(h, 2);
+                            std::vector<Tensor> halves = joined.chunk(2, 1);
+                            at::tanh_out(halves[0], h);
+                            at::sub_out(halves[1], skip, h);
+                            return joined;
+                          }}});
+    }
+    return pick<Join>({{"sum", [](const Tensor& h, const Tensor& skip) { return h + skip; }},
+                       {"sum-out", [](const Tensor& h, const Tensor& skip) {
+                          Tensor sum = at::empty({0});
+                          return at::add_out(sum, h, skip);
+                        }}});
   }
 
   Layer activation() {
@@ -227,11 +288,12 @@ class Architect {
                   const Tensor& x, const Tensor& time) { return fit(larger(body(smaller(x), time)), x); };
     }
     const bool joins = among({0, 1, 1}) != 0;
+    const Join meet = meeting(joins);
     const Join up = block(joins ? 2 * inner : inner, channels);
     return [=](const Tensor& x, const Tensor& time) {
       const Tensor skip = down(x, time);
       const Tensor h = below(attend(skip), time);
-      return up(joins ? at::cat({h, skip}, 1) : h + skip, time);
+      return up(meet(h, skip), time);
     };
   }
 
@@ -241,6 +303,6 @@ class Architect {
 
 }  // namespace
 
-Case random_network(int seed) { return Architect(seed).network(); }
+Case random_network(int seed, bool sized_by_values) { return Architect(seed).network(sized_by_values); }
 
 }  // namespace ddim

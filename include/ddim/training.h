@@ -48,8 +48,8 @@ struct Training {
   Range range{};
   /// Whether samples are a decoder's input rather than pictures, whatever their shape.
   bool latent = false;
-  /// Whether x0 is clamped by default.
-  bool clip = true;
+  /// Whether x0 is clamped by default. If the model does not say, pictures are and other samples are not.
+  std::optional<bool> clip{};
   /// Where it is clamped, if not to `range`.
   std::optional<Range> clip_range{};
   std::optional<Threshold> threshold{};
@@ -59,6 +59,7 @@ struct Training {
   std::optional<int64_t> null_class{};
 
   NoiseSchedule schedule() const;
+  bool clips(bool makes_pixels) const { return clip.value_or(makes_pixels); }
   bool uses_beta_ends() const { return betas.empty() && curve != BetaCurve::kCosine; }
 };
 

@@ -9,9 +9,6 @@ import torch
 
 from exporting import ExportError, Record
 
-CURVES = {"linear": "linear", "scaled_linear": "scaled-linear", "squaredcos_cap_v2": "cosine", "sigmoid": "sigmoid"}
-PREDICTIONS = {"epsilon": "eps", "sample": "x0", "v_prediction": "v"}
-
 
 class Denoiser(torch.nn.Module):
     def __init__(self, unet: torch.nn.Module) -> None:
@@ -40,30 +37,6 @@ def part(folder: Path, name: str) -> Path:
     return folder / name if (folder / name).is_dir() else folder
 
 
-def scheduler_record(config: dict[str, Any]) -> Record:
-    if "beta_schedule" not in config and "trained_betas" not in config:
-        return {}
-    record: Record = {"train_steps": config.get("num_train_timesteps", 1000)}
-    if config.get("trained_betas") is not None:
-        record["betas"] = config["trained_betas"]
-    elif config["beta_schedule"] in CURVES:
-        record["schedule"] = CURVES[config["beta_schedule"]]
-        record |= {key: config[key] for key in ("beta_start", "beta_end") if key in config}
-    default_prediction = "epsilon" if config.get("predict_epsilon", True) else "sample"
-    record["prediction"] = PREDICTIONS[config.get("prediction_type", default_prediction)]
-    record["clip"] = config.get("clip_sample", True) or config.get("thresholding", False)
-    if config.get("rescale_betas_zero_snr"):
-        record["zero_terminal_snr"] = True
-    if (bound := config.get("clip_sample_range", 1)) != 1:
-        record["clip_range"] = [-bound, bound]
-    if config.get("thresholding"):
-        quantile, limit = config.get("dynamic_thresholding_ratio", 0.995), config.get("sample_max_value", 1)
-        record["threshold"] = {"quantile": quantile, "limit": limit}
-    if config.get("variance_type") == "learned":
-        record["variance_output"] = "value"
-    return record
-
-
 def load(folder: Path) -> tuple[torch.nn.Module, Record, bool]:
     """Returns the network, its record, and whether it is a decoder."""
     kind = json.loads((part(folder, "unet") / "config.json").read_bytes()).get("_class_name", "UNet2DModel")
@@ -81,7 +54,8 @@ def load(folder: Path) -> tuple[torch.nn.Module, Record, bool]:
 
     record: Record = {"shape": [config.in_channels, *lengths]} if size else {}
     if (scheduler := part(folder, "scheduler") / "scheduler_config.json").exists():
-        record |= scheduler_record(json.loads(scheduler.read_bytes()))
+        # ddim reads it as it reads the folder's own, so there is one set of rules.
+        record["scheduler"] = json.loads(scheduler.read_bytes())
     if (folder / "vqvae").is_dir() or (folder / "vae").is_dir():
         record["latent"] = True
     if config.get("num_class_embeds"):

@@ -9,6 +9,7 @@ from unittest import mock
 import torch
 
 from exporting import ExportError, Record
+from exporting.training import train_steps_of
 
 TOLERANCE = 1e-4
 Inputs = tuple[torch.Tensor, ...]
@@ -18,10 +19,10 @@ def example_inputs(record: Record, batch: int, conditions: list[torch.Tensor]) -
     """Each batch size has its own values, so that one frozen into a trace shows up."""
     generator = torch.Generator().manual_seed(batch)
     inputs = [torch.randn(batch, *record["shape"], generator=generator)]
-    if "train_steps" in record:
-        t = torch.randint(min(1, record["train_steps"] - 1), record["train_steps"], (batch,), generator=generator)
+    if train_steps := train_steps_of(record):
+        t = torch.randint(min(1, train_steps - 1), train_steps, (batch,), generator=generator)
         kind = record.get("timestep_input", "int64")
-        inputs.append(t if kind == "int64" else t.float() * (1000 / record["train_steps"] if kind == "rescaled" else 1))
+        inputs.append(t if kind == "int64" else t.float() * (1000 / train_steps if kind == "rescaled" else 1))
     classes = record.get("classes", int("null_class" in record))
     if classes:
         inputs.append(

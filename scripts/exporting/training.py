@@ -7,7 +7,7 @@ import numpy as np
 
 from exporting import ExportError, Record
 
-FORMAT = 1
+FORMAT = 2
 CURVES = ("linear", "scaled-linear", "cosine", "sigmoid")
 PLAIN_FLAGS = (
     "shape",
@@ -41,7 +41,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_argument("--timestep-input", choices=("int64", "float", "rescaled"))
     flags.add_argument("--variance-output", choices=("range", "value", "log"))
     flags.add_argument("--range", type=lambda text: [float(end) for end in text.split(",")], help="as in --range=0,1")
-    flags.add_argument("--no-clip", dest="clip", action="store_false", default=None, help="do not clamp x0 by default")
+    flags.add_argument("--clip", action=argparse.BooleanOptionalAction, help="whether x0 is clamped by default")
     flags.add_argument("--classes", type=parse_classes, help="how many, or their names with commas between")
     flags.add_argument("--null-class", type=int)
 
@@ -61,19 +61,30 @@ def betas_of(schedule: str, train_steps: int | None) -> list[float]:
     return np.minimum(1 - alpha_bar[1:] / alpha_bar[:-1], 0.999).tolist()
 
 
+def train_steps_of(record: Record) -> int | None:
+    if "betas" in record or "train_steps" in record or "scheduler" not in record:
+        return record.get("train_steps") or len(record.get("betas", ())) or None
+    scheduler = record["scheduler"]
+    return len(scheduler.get("trained_betas") or ()) or scheduler.get("num_train_timesteps", 1000)
+
+
 def complete(stored: Record, arguments: argparse.Namespace) -> Record:
     """Lays the flags over what the source says of itself."""
+    if stored.get("format", FORMAT) > FORMAT:
+        raise ExportError(f"the model's ddim.json has format {stored['format']}; update ddim")
+    if stored.get("format") == 1 and stored.get("clip"):  # There it says no more than an absent field does.
+        del stored["clip"]
     given = {name: value for name in PLAIN_FLAGS if (value := getattr(arguments, name)) is not None}
-    record: Record = {"format": FORMAT} | stored | given
+    record: Record = stored | given | {"format": FORMAT}
     if arguments.schedule:
         record.pop("betas", None)
         record.pop("schedule", None)
         if arguments.schedule in CURVES:
             record["schedule"] = arguments.schedule
         else:
-            record["betas"] = betas_of(arguments.schedule, record.get("train_steps"))
+            record["betas"] = betas_of(arguments.schedule, train_steps_of(record))
             record["train_steps"] = len(record["betas"])
-    present = record.keys() | ({"schedule"} if "betas" in record else set())
+    present = record.keys() | ({"schedule", "train_steps"} if record.keys() & {"betas", "scheduler"} else set())
     if missing := [
         f"--{name.replace('_', '-')}" for name in ("shape", "train_steps", "schedule") if name not in present
     ]:

@@ -19,7 +19,7 @@ std::string describe_schedule(const Training& training) {
 }
 
 std::string describe_clamp(const Training& training) {
-  if (!training.clip) return "not clamped";
+  if (training.clip == false) return "not clamped";
   if (training.threshold) return fmt::format("thresholded at quantile {}", training.threshold->quantile);
   const Range range = training.clip_range.value_or(training.range);
   return fmt::format("clamped to {},{}", range.low, range.high);

@@ -1,13 +1,24 @@
 #include "models/training_json.h"
 
+#include "models/diffusers/scheduler_config.h"
+
 namespace ddim {
 namespace {
 
-constexpr int kFormat = 1;
+constexpr int kFormat = 2;
 
 Range range_field(const Json& json, const char* key) {
   const auto ends = field<std::array<double, 2>>(json, key);
   return {ends[0], ends[1]};
+}
+
+// A schedule of the file's own stands in for the scheduler's, which then need not be one that is implemented.
+Training from_scheduler(const Json& json) {
+  auto config = field<Json>(json, "scheduler");
+  if (!config.is_object()) throw Error("\"scheduler\" must be a diffusers scheduler's config");
+  if (has_field(json, "schedule") || has_field(json, "betas"))
+    config.update({{"beta_schedule", "linear"}, {"trained_betas", nullptr}});
+  return diffusers::training_from_scheduler(config);
 }
 
 }  // namespace
@@ -16,23 +27,26 @@ Training training_from_json(const Json& json) {
   check_format(json, kFormat);
   refuse_unknown_fields(json, {"format", "shape", "train_steps", "schedule", "beta_start", "beta_end", "betas",
                                "zero_terminal_snr", "prediction", "timestep_input", "range", "clip", "clip_range",
-                               "variance_output", "threshold", "classes", "null_class", "latent"});
-  Training training;
+                               "variance_output", "threshold", "classes", "null_class", "latent", "scheduler"});
+  const bool has_scheduler = has_field(json, "scheduler");
+  Training training = has_scheduler ? from_scheduler(json) : Training{};
   training.shape = field<std::vector<int64_t>>(json, "shape");
   if (has_field(json, "betas")) {
     training.betas = field<std::vector<double>>(json, "betas");
     training.train_steps = field(json, "train_steps", static_cast<int>(training.betas.size()));
   } else {
-    training.train_steps = field<int>(json, "train_steps");
-    training.curve = field<BetaCurve>(json, "schedule");
+    if (!has_scheduler || has_field(json, "train_steps")) training.train_steps = field<int>(json, "train_steps");
+    if (!has_scheduler || has_field(json, "schedule")) training.curve = field<BetaCurve>(json, "schedule");
     training.beta_start = field(json, "beta_start", training.beta_start);
     training.beta_end = field(json, "beta_end", training.beta_end);
   }
-  training.zero_terminal_snr = field(json, "zero_terminal_snr", false);
+  training.zero_terminal_snr = field(json, "zero_terminal_snr", training.zero_terminal_snr);
   training.prediction = field(json, "prediction", training.prediction);
   training.timestep_input = field(json, "timestep_input", training.timestep_input);
   training.variance_output = field(json, "variance_output", training.variance_output);
-  training.clip = field(json, "clip", true);
+  if (has_field(json, "clip")) training.clip = field<bool>(json, "clip");
+  // In format 1, true says no more than an absent field does.
+  if (json["format"] == 1 && training.clip == true) training.clip.reset();
   training.latent = field(json, "latent", false);
   if (has_field(json, "range")) training.range = range_field(json, "range");
   if (has_field(json, "clip_range")) training.clip_range = range_field(json, "clip_range");
@@ -56,8 +70,8 @@ Json to_json(const Training& training) {
             {"prediction", training.prediction},
             {"timestep_input", training.timestep_input},
             {"variance_output", training.variance_output},
-            {"range", {training.range.low, training.range.high}},
-            {"clip", training.clip}};
+            {"range", {training.range.low, training.range.high}}};
+  if (training.clip) json["clip"] = *training.clip;
   if (training.betas.empty()) {
     json.update({{"schedule", training.curve}, {"beta_start", training.beta_start}, {"beta_end", training.beta_end}});
   } else {

@@ -23,7 +23,7 @@ Solver make_solver(const Training& training, const SolverOptions& options, Model
           spaced ? spaced_timesteps(schedule, steps, options.spacing) : chosen_timesteps(schedule, options.timesteps),
       .spacing = spaced ? std::optional(options.spacing) : std::nullopt,
       .options = {.eta = options.eta.value_or(ddpm ? 1 : 0),
-                  .clip = options.clip.value_or(training.clip && traits.makes_pixels ? Clip::kRederive : Clip::kNone),
+                  .clip = options.clip.value_or(training.clips(traits.makes_pixels) ? Clip::kRederive : Clip::kNone),
                   .variance = options.variance.value_or(ddpm && traits.learns_variance ? Variance::kLearned
                                                                                        : Variance::kPosterior),
                   .final_alpha_bar = options.final_alpha_bar},

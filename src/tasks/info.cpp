@@ -35,8 +35,10 @@ Json info(const JobOptions& options, const Reporter& reporter) {
   const Job job =
       prepare_job(options, reporter, [&](const Model& model) { summary["diffusers_flags"] = model.diffusers_flags; });
   const Sampler& sampler = *job.sampler;
+  Training training = sampler.training();
+  training.clip = training.clips(sampler.traits().makes_pixels);
   summary.update({{"model", sampler.model()},
-                  {"training", to_json(sampler.training())},
+                  {"training", to_json(training)},
                   {"learns_variance", sampler.traits().learns_variance},
                   {"load_seconds", stopwatch.seconds()}});
   summary.update(describe_engine(sampler.engine()));

@@ -10,9 +10,9 @@ namespace {
 
 constexpr int kFormat = 1;
 
-// A renamed file is still the same file, so names are passed over.
+// A renamed file is still the same file, so names are passed over. So is the default that the setting "clip" overrides.
 std::optional<std::string> difference_within(const std::string& place, const Json& before, const Json& after) {
-  if (before == after) return std::nullopt;
+  if (before == after || place == "training/clip") return std::nullopt;
   if (!before.is_structured() || before.type() != after.type()) {
     const auto text = [](const Json& value) { return value.is_null() ? "unset" : dump_json(value); };
     return fmt::format("{:.60} {:.80}, not {:.80}", place, text(before), text(after));
@@ -45,6 +45,7 @@ Json brief_training(const Training& training) {
   Json json = to_json(training);
   if (json.contains("betas")) json["betas"] = hash_text(dump_json(json["betas"]));
   if (training.classes > 0) json["classes"] = training.classes;
+  json["clip"] = training.clip.value_or(true);
   json.erase("format");
   return json;
 }

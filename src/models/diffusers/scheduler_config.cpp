@@ -21,6 +21,14 @@ std::string timestep_flags(const Json& config, const Training& training, int ste
   return fmt::format("--timesteps {}", fmt::join(timesteps, ","));
 }
 
+// Those whose `clip_sample` is true unless the config says otherwise. The rest have it false, or have no clamp.
+bool clamps_by_default(std::string_view kind) {
+  constexpr std::array kKinds{"DDPMScheduler",         "DDIMScheduler",          "DDPMParallelScheduler",
+                              "DDIMParallelScheduler", "DDIMInverseScheduler",   "RePaintScheduler",
+                              "UnCLIPScheduler",       "CogVideoXDDIMScheduler", "CogVideoXDPMScheduler"};
+  return std::ranges::find(kKinds, kind) != kKinds.end();
+}
+
 }  // namespace
 
 Training training_from_scheduler(const Json& config) {
@@ -30,6 +38,7 @@ Training training_from_scheduler(const Json& config) {
     throw Error("{:.60} is not implemented: ddim samples models that were trained with betas", kind);
   }
   if (field(config, "use_flow_sigmas", false)) throw Error("\"use_flow_sigmas\" is not implemented");
+  if (field(config, "snr_shift_scale", 1.0) != 1) throw Error("\"snr_shift_scale\" other than 1 is not implemented");
 
   Training training;
   training.betas = field(config, "trained_betas", training.betas);
@@ -49,12 +58,14 @@ Training training_from_scheduler(const Json& config) {
       config, "prediction_type",
       {{"epsilon", Prediction::kEps}, {"sample", Prediction::kX0}, {"v_prediction", Prediction::kV}});
   if (!field(config, "predict_epsilon", true)) training.prediction = Prediction::kX0;
+  // Only with v prediction does diffusers give such a network the log of sigma in place of t.
+  if (training.prediction == Prediction::kV) choice_field<bool>(config, "timestep_type", {{"discrete", true}});
   if (field<std::string>(config, "variance_type", "") == "learned") training.variance_output = VarianceOutput::kValue;
 
   if (field(config, "thresholding", false)) {
     training.threshold = {field(config, "dynamic_thresholding_ratio", 0.995), field(config, "sample_max_value", 1.0)};
   }
-  training.clip = training.threshold || field(config, "clip_sample", true);
+  training.clip = training.threshold || field(config, "clip_sample", clamps_by_default(kind));
   if (const double bound = field(config, "clip_sample_range", 1.0); bound != 1) training.clip_range = {-bound, bound};
   return training;
 }
@@ -64,10 +75,10 @@ std::vector<std::string> flags_like_diffusers(const Json& config, const Training
   const NoiseSchedule schedule = training.schedule();
   std::string ddim = fmt::format("--sampler ddim {} --clip {}",
                                  timestep_flags(config, training, std::min(kDdimSteps, training.train_steps)),
-                                 training.clip ? "keep" : "none");
+                                 *training.clip ? "keep" : "none");
   if (!field(config, "set_alpha_to_one", true)) ddim += fmt::format(" --final-alpha-bar {}", schedule.alpha_bar(0));
   const auto variance = field<std::string>(config, "variance_type", "");
-  return {ddim, fmt::format("--sampler ddpm --clip {} --variance {}", training.clip ? "rederive" : "none",
+  return {ddim, fmt::format("--sampler ddpm --clip {} --variance {}", *training.clip ? "rederive" : "none",
                             variance.starts_with("learned")       ? "learned"
                             : variance.starts_with("fixed_large") ? "beta"
                                                                   : "posterior")};

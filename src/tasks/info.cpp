@@ -34,6 +34,11 @@ Json info(const JobOptions& options, const Reporter& reporter) {
   Json summary;
   const Job job =
       prepare_job(options, reporter, [&](const Model& model) { summary["diffusers_flags"] = model.diffusers_flags; });
+  if (summary["diffusers_flags"].size() == 1) {
+    reporter.notify(
+        "no flags give the images of diffusers' DDIMScheduler: with this config, its steps do not land on its own "
+        "timesteps");
+  }
   const Sampler& sampler = *job.sampler;
   Training training = sampler.training();
   training.clip = training.clips(sampler.traits().makes_pixels);

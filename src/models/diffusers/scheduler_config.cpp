@@ -4,18 +4,19 @@
 
 #include <algorithm>
 
-#include "ddim/timesteps.h"
-
 namespace ddim::diffusers {
 namespace {
 
+// DDIMScheduler lands each step a fixed stride below its timestep, whichever timestep comes next. Where that is not
+// the next one it is no longer DDIM, and this is empty.
 std::string timestep_flags(const Json& config, const Training& training, int steps) {
   const auto spacing = field<std::string>(config, "timestep_spacing", "leading");
-  const int offset = field(config, "steps_offset", 0);
+  const int offset = spacing == "leading" ? field(config, "steps_offset", 0) : 0;
   const int stride = training.train_steps / steps;
-  if (spacing != "leading" || (offset == 0 && training.train_steps % steps == 0)) {
-    return fmt::format("--steps {} --spacing {}", steps, from_name<Spacing>(spacing) ? spacing : "leading");
-  }
+  const bool even = training.train_steps % steps == 0;
+  if (spacing == "trailing" && even) return fmt::format("--steps {} --spacing trailing", steps);
+  if ((spacing != "leading" && steps < training.train_steps) || offset < 0 || offset >= stride) return "";
+  if (offset == 0 && even) return fmt::format("--steps {} --spacing leading", steps);
   std::vector<int64_t> timesteps;
   for (int64_t i = steps - 1; i >= 0; --i) timesteps.push_back(i * stride + offset);
   return fmt::format("--timesteps {}", fmt::join(timesteps, ","));
@@ -73,15 +74,19 @@ Training training_from_scheduler(const Json& config) {
 std::vector<std::string> flags_like_diffusers(const Json& config, const Training& training) {
   constexpr int kDdimSteps = 50;
   const NoiseSchedule schedule = training.schedule();
-  std::string ddim = fmt::format("--sampler ddim {} --clip {}",
-                                 timestep_flags(config, training, std::min(kDdimSteps, training.train_steps)),
-                                 *training.clip ? "keep" : "none");
-  if (!field(config, "set_alpha_to_one", true)) ddim += fmt::format(" --final-alpha-bar {}", schedule.alpha_bar(0));
+  std::vector<std::string> flags;
+  const std::string timesteps = timestep_flags(config, training, std::min(kDdimSteps, training.train_steps));
+  if (!timesteps.empty()) {
+    flags.push_back(fmt::format("--sampler ddim {} --clip {}", timesteps, *training.clip ? "keep" : "none"));
+    if (!field(config, "set_alpha_to_one", true))
+      flags[0] += fmt::format(" --final-alpha-bar {}", schedule.alpha_bar(0));
+  }
   const auto variance = field<std::string>(config, "variance_type", "");
-  return {ddim, fmt::format("--sampler ddpm --clip {} --variance {}", *training.clip ? "rederive" : "none",
-                            variance.starts_with("learned")       ? "learned"
-                            : variance.starts_with("fixed_large") ? "beta"
-                                                                  : "posterior")};
+  flags.push_back(fmt::format("--sampler ddpm --clip {} --variance {}", *training.clip ? "rederive" : "none",
+                              variance.starts_with("learned")       ? "learned"
+                              : variance.starts_with("fixed_large") ? "beta"
+                                                                    : "posterior"));
+  return flags;
 }
 
 }  // namespace ddim::diffusers

@@ -23,14 +23,16 @@ struct ImageOptions {
   std::filesystem::path noise{};
   /// Numbers, names or "all".
   std::vector<std::string> classes{};
-  double guidance = 1;
+  /// By default 1, which is none.
+  std::optional<double> guidance{};
   std::vector<std::filesystem::path> conditions{};
 };
 
 /// Gives a row for each of the images. It is called from several threads at once.
 using Rows = std::function<at::Tensor(std::span<const int64_t> indices)>;
 
-/// Row i for image i, as float32 if it holds floats. The last row serves any image beyond.
+/// Row i for image i, as float32 if it holds floats. A single row serves every image; otherwise an image
+/// beyond the last row is an error.
 Rows rows_of(at::Tensor array);
 
 /// How images start from existing ones. The parts apply in this order.
@@ -65,6 +67,9 @@ struct Images {
 
 /// The label of each of those images.
 at::Tensor labels_of(const std::vector<int64_t>& classes, std::span<const int64_t> indices);
+
+/// Refuses images that the model cannot make as they are described.
+void check_images(const Training& training, const Images& images, std::span<const int64_t> indices);
 
 /// Looks up numbers, names or "all", which no words at all mean too.
 std::vector<int64_t> choose_classes(const Training& training, const std::vector<std::string>& words);

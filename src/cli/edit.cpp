@@ -21,8 +21,7 @@ void add_edit(CLI::App& app) {
   add_invert_flags(command, options->common, *console, kImageForms);
   command.get_option("--guidance")->description("The weight of classifier-free guidance [1; 3 with a source class]");
   command.get_option("--refine")->description("Further calls at each step [9 with a mask; 0 with a source class]");
-  command.callback([=, &command] {
-    options->guidance_is_given = command.count("--guidance") > 0;
+  command.callback([=] {
     check_standard_output(options->common.output, *console);
     conclude(*console, edit(*options, make_reporter(*console)));
   });

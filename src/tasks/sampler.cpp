@@ -50,6 +50,7 @@ std::string input_kinds(const Images& images) {
 Sampler::Sampler(Model model, const Images& images, const EngineOptions& options, const Notify& notify,
                  std::optional<Model> decoder)
     : model_(model.identity), training_(model.training), input_kinds_(input_kinds(images)) {
+  check_images(training_, images, {});
   const Example example = example_for(training_, images);
   require_input_count(model, example);
   engine_ = make_engine(std::move(model.module), example, options, notify);
@@ -94,6 +95,7 @@ at::Tensor Sampler::decode(const at::Tensor& samples, int threads) const {
 
 void Sampler::stream(const Plan& plan, const Images& images, std::span<const int64_t> indices, const Receiver& receive,
                      const Progress& progress, const Watcher& watch) const {
+  check_images(training_, images, indices);
   if (!takes(images)) throw UsageError("the sampler was made for other kinds of labels or conditions; make another");
   const Edit& edit = images.edit;
   std::mutex reporting;
@@ -104,14 +106,14 @@ void Sampler::stream(const Plan& plan, const Images& images, std::span<const int
     calls_done += static_cast<double>(calls);
     progress(calls_done / static_cast<double>(indices.size() * (edit.inversion.size() + plan.size())));
   };
-  const auto guides = [&](double weight) { return weight != 1 && training_.null_class; };
-  const int64_t batch = std::max<int64_t>(engine_.batch / (guides(images.guidance) ? 2 : 1), 1);
+  const bool doubled = images.guidance != 1 || edit.source_guidance != 1;
+  const int64_t batch = std::max<int64_t>(engine_.batch / (doubled ? 2 : 1), 1);
 
   for_each_batch(engine_, std::ssize(indices), batch, [&](const Worker& worker, int64_t first, int64_t size) {
     const std::span<const int64_t> own = indices.subspan(first, size);
     const auto denoiser = [&](const std::vector<int64_t>& classes, double weight) {
       return make_denoiser(
-          guides(weight) ? guided(worker.network, *training_.null_class, weight, training_.shape[0]) : worker.network,
+          weight != 1 ? guided(worker.network, *training_.null_class, weight, training_.shape[0]) : worker.network,
           training_, conditioning_of(images, classes, own));
     };
     ImageNoise noise(images.seed, own, training_.shape);
@@ -121,8 +123,16 @@ void Sampler::stream(const Plan& plan, const Images& images, std::span<const int
                     .observe = [&](const StepReport&) { count_calls(own.size()); }};
     // Drawn even when it is replaced, so that a step's noise never repeats it.
     at::Tensor x = noise.draw();
-    if (images.noise) x = images.noise(own);
-    const at::Tensor originals = edit.originals ? edit.originals(own) : at::Tensor();
+    const auto samples_from = [&](const Rows& rows) {
+      at::Tensor samples = rows(own);
+      if (samples.sizes() != x.sizes()) {
+        throw UsageError("noise or originals of shape {} were given for samples of shape {}",
+                         fmt::join(samples.sizes(), "x"), fmt::join(x.sizes(), "x"));
+      }
+      return samples;
+    };
+    if (images.noise) x = samples_from(images.noise);
+    const at::Tensor originals = edit.originals ? samples_from(edit.originals) : at::Tensor();
     if (originals.defined()) {
       x = Blend().add(std::sqrt(edit.alpha_bar), originals).add(std::sqrt(1 - edit.alpha_bar), x).sum();
       hooks.denoise = denoiser(edit.source_classes, edit.source_guidance);

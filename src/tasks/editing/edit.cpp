@@ -70,7 +70,7 @@ Json edit(const EditOptions& options, const Reporter& reporter) {
   const Originals originals(common.inputs, job.sampler, reporter.notify);
   JobOptions chosen = common.job;
   chosen.images.classes = target_classes(options, training);
-  if (inverts && training.null_class && !options.guidance_is_given) chosen.images.guidance = kClassChangeGuidance;
+  if (inverts && training.null_class && !chosen.images.guidance) chosen.images.guidance = kClassChangeGuidance;
   const int64_t classes = std::ssize(choose_classes(training, chosen.images.classes));
   chosen.images.count =
       chosen.images.count.value_or(originals.count() == 1 ? std::max<int64_t>(classes, 1) : originals.count());

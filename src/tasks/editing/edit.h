@@ -11,8 +11,6 @@ struct EditOptions {
   std::filesystem::path mask{};
   /// If given, the pictures are inverted as these classes, and not noised at random.
   std::vector<std::string> source_classes{};
-  /// Unless it is, a change of class is guided where the model allows.
-  bool guidance_is_given = false;
 };
 
 /// Varies pictures, repaints a part of them or changes their class. Returns the summary that `--json` prints.

@@ -1,6 +1,7 @@
 """The flags that say how a model was trained."""
 
 import argparse
+import csv
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,7 @@ PLAIN_FLAGS = (
 
 
 def parse_classes(text: str) -> int | list[str]:
-    return int(text) if text.isdigit() else [name.strip() for name in text.split(",")]
+    return int(text) if text.isdigit() else [name.strip() for name in next(csv.reader([text], skipinitialspace=True))]
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +43,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_argument("--variance-output", choices=("range", "value", "log"))
     flags.add_argument("--range", type=lambda text: [float(end) for end in text.split(",")], help="as in --range=0,1")
     flags.add_argument("--clip", action=argparse.BooleanOptionalAction, help="whether x0 is clamped by default")
-    flags.add_argument("--classes", type=parse_classes, help="how many, or their names with commas between")
+    flags.add_argument("--classes", type=parse_classes, help="how many, or their names as a line of CSV")
     flags.add_argument("--null-class", type=int)
 
 

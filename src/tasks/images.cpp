@@ -21,11 +21,42 @@ std::string comparable(std::string name) {
   return lower_case(std::move(name));
 }
 
+// The labels of that name, or else of one that differs only in how it is written.
+std::vector<int64_t> labels_named(const Training& training, const std::string& word) {
+  std::vector<int64_t> exact;
+  std::vector<int64_t> alike;
+  const std::string wanted = comparable(word);
+  for (int64_t label = 0; label < std::ssize(training.class_names); ++label) {
+    if (training.class_names[label] == word) exact.push_back(label);
+    if (comparable(training.class_names[label]) == wanted) alike.push_back(label);
+  }
+  return exact.empty() ? alike : exact;
+}
+
+// A list was split at its commas, and a name such as "tench, Tinca tinca" with it. This takes the first class off it.
+std::string take_word(const Training& training, std::span<const std::string>& words) {
+  int64_t most_commas = 0;
+  for (const std::string& name : training.class_names)
+    most_commas = std::max(most_commas, std::ranges::count(name, ','));
+  const auto is_name = [&](const std::string& word) { return !labels_named(training, word).empty(); };
+  for (int64_t count = std::min(most_commas + 1, std::ssize(words)); count > 1; --count) {
+    std::string joined = fmt::format("{}", fmt::join(words.first(count), ", "));
+    if (!is_name(joined)) continue;
+    if (std::ranges::all_of(words.first(count), is_name))
+      throw UsageError("\"{:.100}\" names one class and also several; give numbers", joined);
+    words = words.subspan(count);
+    return joined;
+  }
+  return std::exchange(words, words.subspan(1)).front();
+}
+
 int64_t find_class(const Training& training, const std::string& word) {
   int64_t label = -1;
   if (std::from_chars(word.data(), word.data() + word.size(), label).ptr != word.data() + word.size()) {
-    const auto named = std::ranges::find(training.class_names, comparable(word), comparable);
-    label = named == training.class_names.end() ? -1 : named - training.class_names.begin();
+    const std::vector<int64_t> named = labels_named(training, word);
+    if (named.size() > 1)
+      throw UsageError("classes {} and {} are both called {:.100}; give the number", named[0], named[1], word);
+    label = named.empty() ? -1 : named[0];
   }
   if (label >= 0 && (training.classes == 0 || label < training.classes || label == training.null_class)) return label;
   if (training.classes == 0) throw UsageError("the model has no class {}; give its number", word);
@@ -113,7 +144,7 @@ at::Tensor labels_of(const std::vector<int64_t>& classes, std::span<const int64_
 std::vector<int64_t> choose_classes(const Training& training, const std::vector<std::string>& words) {
   std::vector<int64_t> classes;
   if (!words.empty() && words != std::vector<std::string>{"all"}) {
-    for (const std::string& word : words) classes.push_back(find_class(training, word));
+    for (std::span left = words; !left.empty();) classes.push_back(find_class(training, take_word(training, left)));
     return classes;
   }
   for (int64_t label = 0; label < training.classes; ++label) {

@@ -57,7 +57,7 @@ Json make_record(const JobOptions& options, const Job& job) {
                 {"precision", sampler.engine().precision},
                 {"seed", job.images.seed}};
   if (!job.images.classes.empty()) {
-    const bool all = options.images.classes.empty() || options.images.classes[0] == "all";
+    const bool all = options.images.classes.empty() || options.images.classes == std::vector<std::string>{"all"};
     settings["class"] = all ? Json("all") : Json(job.images.classes);
     settings["guidance"] = job.images.guidance;
   }

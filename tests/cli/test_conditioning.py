@@ -31,6 +31,22 @@ def test_an_unknown_class_is_refused_with_the_known_ones(ddim):
         ddim.refuses("sample", "--model", "fashion", "--class", name, status=2, saying="T-shirt, Trouser")
 
 
+class Labelled(torch.nn.Module):
+    def forward(self, x, t, y):
+        return x
+
+
+def test_names_with_commas_and_doubled_names(ddim, tmp_path):
+    names = '"tench, Tinca tinca", crane, crane, cat, dog, "cat, dog", Cat'
+    torch.jit.script(Labelled()).save(tmp_path / "bare.pt")
+    training = ["--shape", "1x2x2", "--train-steps", "5", "--schedule", "linear", "--classes", names]
+    assert export.main([str(tmp_path / "bare.pt"), str(tmp_path / "m.pt"), *training]) == 0
+    flags = ["sample", "--model", "m.pt", "--class"]
+    assert ddim.json(*flags, "dog,tench, tinca tinca,Cat,cat,5")["class"] == [4, 0, 6, 3, 5]
+    ddim.refuses(*flags, "crane", status=2, saying="classes 1 and 2 are both called crane")
+    ddim.refuses(*flags, "cat,dog", status=2, saying="one class and also several")
+
+
 class Policy(torch.nn.Module):
     """Denoises a run of actions, given an observation and a goal."""
 

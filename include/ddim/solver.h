@@ -51,7 +51,12 @@ struct ModelTraits {
 
 Solver make_solver(const Training& training, const SolverOptions& options, ModelTraits traits = {});
 
-/// Follows the eta 0 path so closely that more steps would change next to nothing.
-Solver converged_solver(const Training& training, std::optional<Clip> clip, ModelTraits traits);
+/// Follows the eta 0 path so closely that more steps would change next to nothing. It gives the noise to the network at
+/// `first_timestep`, by default the last of the schedule.
+Solver converged_solver(const Training& training, std::optional<Clip> clip, ModelTraits traits,
+                        std::optional<int> first_timestep = {});
+
+/// Where the solver's path would start if it had many more steps. Empty for the last timestep of the schedule.
+std::optional<int> limiting_start(const Solver& solver);
 
 }  // namespace ddim

@@ -35,11 +35,22 @@ Solver make_solver(const Training& training, const SolverOptions& options, Model
   return solver;
 }
 
-Solver converged_solver(const Training& training, std::optional<Clip> clip, ModelTraits traits) {
+Solver converged_solver(const Training& training, std::optional<Clip> clip, ModelTraits traits,
+                        std::optional<int> first_timestep) {
   constexpr int kSteps = 100;
   if (clip == Clip::kKeep) clip = Clip::kRederive;
-  return make_solver(
-      training, {.method = Method::kDpmSolver, .steps = std::min(kSteps, training.train_steps), .clip = clip}, traits);
+  const int length = first_timestep.value_or(training.train_steps - 1) + 1;
+  const NoiseSchedule up_to_first(std::vector<double>(length, 1));
+  return make_solver(training,
+                     {.method = Method::kDpmSolver,
+                      .timesteps = spaced_timesteps(up_to_first, std::min(kSteps, length), Spacing::kTrailing),
+                      .clip = clip},
+                     traits);
+}
+
+std::optional<int> limiting_start(const Solver& solver) {
+  const bool stops_short = solver.spacing ? solver.spacing == Spacing::kQuadratic : solver.plan_hash.empty();
+  return stops_short ? std::optional(solver.timesteps.front()) : std::nullopt;
 }
 
 }  // namespace ddim

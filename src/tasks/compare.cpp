@@ -168,16 +168,22 @@ Json compare(const CompareOptions& options, const Reporter& reporter) {
                 Judge(options.quality, sampler.model().name, options.job.engine, reporter), reporter);
   }
 
+  std::map<std::optional<int>, at::Tensor> converged;
   // This is also the warm-up.
-  const at::Tensor converged =
-      sampler.sample(converged_solver(sampler.training(), options.shared.clip, sampler.traits()).plan, job.images,
-                     reporter.stage("converged images"));
+  for (const Row& row : rows) {
+    const std::optional<int> start = limiting_start(row.solver);
+    if (converged.contains(start)) continue;
+    converged[start] =
+        sampler.sample(converged_solver(sampler.training(), options.shared.clip, sampler.traits(), start).plan,
+                       job.images, reporter.stage("converged images"));
+  }
   for (Row& row : rows) {
     const Progress progress = reporter.stage(fmt::format("{}", fmt::join(label_of(row.solver), ", ")));
     const Stopwatch stopwatch;
     row.samples = sampler.sample(row.solver.plan, job.images, progress);
     row.seconds = stopwatch.seconds();
-    if (row.solver.options.eta == 0) row.rmse = distance_between(row.samples, converged, sampler.training().range);
+    if (row.solver.options.eta == 0)
+      row.rmse = distance_between(row.samples, converged[limiting_start(row.solver)], sampler.training().range);
   }
 
   const Json record = make_record(options.job, job);

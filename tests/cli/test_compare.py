@@ -38,6 +38,12 @@ def test_it_follows_a_short_schedule_and_its_flags(ddim, tmp_path):
     ddim.refuses("compare", "--model", model, "--steps", 41, status=2, saying="use 1 to 40")
 
 
+def test_more_quadratic_steps_come_closer_to_the_image_that_they_converge_to(ddim):
+    flags = ["--spacing", "quadratic", "--steps", "5,20,100", "--no-full-ddpm", "--eta", 1, "--eta-steps", 1]
+    errors = [row["rmse"] for row in ddim.json("compare", *flags, "--count", 4)["rows"][:3]]
+    assert errors[0] > 2 * errors[1] > 4 * errors[2]
+
+
 def test_a_table_of_the_users_own_is_kept(ddim, tmp_path):
     (tmp_path / "timing.csv").write_text("my,own\n")
     ddim.refuses("compare", "--out", ".", saying="--overwrite")

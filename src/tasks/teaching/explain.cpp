@@ -122,7 +122,8 @@ Json explain_model(const ExplainOptions& options, const Reporter& reporter) {
   const Sampler& sampler = *job.sampler;
   sampler.require_pictures();
   const Training& training = sampler.training();
-  const Choices choices(make_solver(training, options.solver, sampler.traits()), 4);
+  const Solver solver = make_solver(training, options.solver, sampler.traits());
+  const Choices choices(solver, 4);
   const auto [height, width] = shown_size(sampler.output_shape());
   const int64_t values = 2 * choices.steps() * sampler.output_shape()[0] * height * width;
   if (!options.job.images.count && chosen.images.noise.empty() && chosen.images.conditions.empty())
@@ -131,7 +132,8 @@ Json explain_model(const ExplainOptions& options, const Reporter& reporter) {
     throw UsageError("the page would be too large to open; lower --count or --steps");
 
   const Stopwatch stopwatch;
-  const Plan to_converged = converged_solver(training, options.solver.clip, sampler.traits()).plan;
+  const Plan to_converged =
+      converged_solver(training, options.solver.clip, sampler.traits(), limiting_start(solver)).plan;
   const PathRecorder converged(training.shape, job.images.first, job.images.count, {to_converged.size() - 1});
   sampler.stream(to_converged, job.images, converged.indices(), {}, reporter.stage("converged images"),
                  converged.watcher());

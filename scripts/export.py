@@ -12,6 +12,7 @@ import json
 import sys
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,12 +20,22 @@ import torch
 from exporting import ExportError, archive, sources, tracing, training
 
 
+class Once(argparse.Action):
+    """A second value would silently replace the first."""
+
+    def __call__(self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, value: Any, *_: Any) -> None:  # type: ignore[override]
+        if getattr(namespace, self.dest) is not None:
+            parser.error(f"{self.option_strings[0]} is given twice")
+        setattr(namespace, self.dest, value)
+
+
 def parse_arguments(words: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.register("action", None, Once)
     parser.add_argument("source", help="a diffusers folder, a TorchScript file, MODULE:FACTORY or FILE.py:FACTORY")
     parser.add_argument("out", type=Path)
     parser.add_argument("--overwrite", action="store_true", help="replace the output if it exists")
-    parser.add_argument("--arguments", type=json.loads, default={}, help="the factory's keyword arguments, as JSON")
+    parser.add_argument("--arguments", type=json.loads, help="the factory's keyword arguments, as JSON")
     parser.add_argument("--checkpoint", type=Path, help="a torch.save or safetensors file with the weights")
     parser.add_argument("--weights", help="which weights in it, where there are several (default: the EMA)")
     parser.add_argument(
@@ -37,7 +48,11 @@ def parse_arguments(words: list[str] | None) -> argparse.Namespace:
 def export(arguments: argparse.Namespace) -> None:
     if arguments.out.exists() and not arguments.overwrite:
         raise ExportError(f"{arguments.out} exists; choose another name or add --overwrite")
-    source = sources.load(arguments.source, arguments.arguments, arguments.checkpoint, arguments.weights)
+    if arguments.weights and not arguments.checkpoint:
+        raise ExportError("--weights chooses among those of a --checkpoint")
+    source = sources.load(arguments.source, arguments.arguments or {}, arguments.checkpoint, arguments.weights)
+    if source.is_decoder and (arguments.schedule or training.given_fields(arguments)):
+        raise ExportError("a decoder has no use for the flags that say how a model was trained; drop them")
     record = source.record if source.is_decoder else training.complete(source.record, arguments)
     conditions = [torch.from_numpy(np.load(path)[:1]) for path in arguments.condition]
 

@@ -100,6 +100,13 @@ def test_torchscript_gains_a_record_with_the_betas_of_other_code(ddim, tmp_path,
     torch.jit.script(Tiny()).save(tmp_path / "bare.pt")
     assert run_export(tmp_path, tmp_path / "bare.pt", "--shape", "3x8x6") == 1
     assert "give --train-steps, --schedule" in capsys.readouterr().err
-    assert run_export(tmp_path, tmp_path / "bare.pt", *FLAGS, "--schedule", "adm-linear") == 0
+    assert run_export(tmp_path, tmp_path / "bare.pt", *FLAGS[:-1], "adm-linear") == 0
     np.testing.assert_allclose(record_in(tmp_path / "m.pt")["betas"], np.linspace(2e-4, 0.04, 500))
     assert ddim.json("sample", "--model", "m.pt", "--steps", 1)["timesteps"] == [499]
+
+
+def test_a_flag_that_would_be_dropped_is_refused(tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        run_export(tmp_path, "references:Tiny", *FLAGS, "--schedule", "cosine")
+    assert "--schedule is given twice" in capsys.readouterr().err
+    assert run_export(tmp_path, "references:Tiny", *FLAGS, "--weights", "ema") == 1

@@ -22,6 +22,8 @@ class Source:
 
 def load(name: str, arguments: dict[str, Any], checkpoint: Path | None, weights: str | None) -> Source:
     path = Path(name)
+    if arguments and path.exists():
+        raise ExportError("--arguments belong to a MODULE:FACTORY")
     if path.is_dir():
         from exporting import diffusers_folders  # Slow to import, and not every user has diffusers.
 

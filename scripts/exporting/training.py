@@ -69,14 +69,17 @@ def train_steps_of(record: Record) -> int | None:
     return len(scheduler.get("trained_betas") or ()) or scheduler.get("num_train_timesteps", 1000)
 
 
+def given_fields(arguments: argparse.Namespace) -> Record:
+    return {name: value for name in PLAIN_FLAGS if (value := getattr(arguments, name)) is not None}
+
+
 def complete(stored: Record, arguments: argparse.Namespace) -> Record:
     """Lays the flags over what the source says of itself."""
     if stored.get("format", FORMAT) > FORMAT:
         raise ExportError(f"the model's ddim.json has format {stored['format']}; update ddim")
     if stored.get("format") == 1 and stored.get("clip"):  # There it says no more than an absent field does.
         del stored["clip"]
-    given = {name: value for name in PLAIN_FLAGS if (value := getattr(arguments, name)) is not None}
-    record: Record = stored | given | {"format": FORMAT}
+    record: Record = stored | given_fields(arguments) | {"format": FORMAT}
     if arguments.schedule:
         record.pop("betas", None)
         record.pop("schedule", None)

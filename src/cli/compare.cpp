@@ -50,6 +50,7 @@ void add_compare(CLI::App& app) {
       .number<int64_t>("--quality", options->quality_count, "Add the Frechet distance of this many samples to each row",
                        2, kMaxCount);
   add_quality_flags(command, options->quality);
+  for (const char* flag : {"--features", "--reference"}) command.get_option(flag)->needs("--quality");
   add_image_flags(command, options->job.images);
   add_output_flags(command, options->output, *console, "The folder for the grids, the table and the report");
   add_decoder_flag(command, options->job);

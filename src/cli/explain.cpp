@@ -54,8 +54,9 @@ void add_explain(CLI::App& app) {
 
   command.get_option("--model")->excludes("--alpha-bar", "--x0", "--eps", "--draws");
   command.get_option("--alpha-bar")->excludes("--schedule", "--train-steps", "--beta-start", "--beta-end");
-  for (const char* flag : {"--count", "--class", "--guidance", "--condition", "--decoder", "--clip", "--shape",
-                           "--prediction", "--timestep-input", "--range", "--classes", "--null-class"})
+  for (const char* flag :
+       {"--count", "--class", "--guidance", "--condition", "--decoder", "--clip", "--shape", "--prediction",
+        "--timestep-input", "--range", "--classes", "--null-class", "--engine", "--precision", "--batch"})
     command.get_option(flag)->needs("--model");
   command.callback([=] { conclude(*console, explain(*options, make_reporter(*console)), print_steps); });
 }

@@ -16,7 +16,10 @@ std::vector<std::string> split_list(std::string_view text, std::string_view sepa
 
 CLI::Option* Flags::text(const std::string& flag, const std::string& kind, const std::string& help,
                          const std::function<void(const std::string&)>& take) const {
-  return command_.add_option_function<std::string>(flag, take, help)->type_name(kind)->group(section_)->take_last();
+  CLI::Option* option = command_.add_option_function<std::string>(flag, take, help)->type_name(kind)->group(section_);
+  return option->each([=](const std::string&) {
+    if (option->count() > 1) throw UsageError("{} is given twice; keep one", flag);
+  });
 }
 
 CLI::Option* Flags::range(const std::string& flag, std::optional<Range>& target, const std::string& help) const {

@@ -76,6 +76,7 @@ void add_info(CLI::App& app) {
       ->type_name("MODEL-or-FILE");
   add_decoder_flag(command, *options);
   add_model_flags(command, *options);
+  command.get_option("subject")->excludes("--model");
   add_input_flags(command, options->images);
   add_console_flags(command, *console);
 

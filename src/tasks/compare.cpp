@@ -164,8 +164,11 @@ Json compare(const CompareOptions& options, const Reporter& reporter) {
   if (options.quality_count > 0) {
     ImageOptions judged = options.job.images;
     judged.count = options.quality_count;
+    // The precision is that of the samplers under comparison, and not of what measures them.
+    EngineOptions judging = options.job.engine;
+    judging.precision = Precision::kFloat32;
     add_quality(rows, job, choose_images(sampler.training(), judged),
-                Judge(options.quality, sampler.model().name, options.job.engine, reporter), reporter);
+                Judge(options.quality, sampler.model().name, judging, reporter), reporter);
   }
 
   std::map<std::optional<int>, at::Tensor> converged;

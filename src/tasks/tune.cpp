@@ -28,6 +28,7 @@ void check_size(const Images& practice, const Training& training) {
 
 Json tune(const TuneOptions& options, const Reporter& reporter) {
   const Stopwatch stopwatch;
+  if (options.clip == Clip::kKeep) throw UsageError("a plan works from x0 alone; use --clip rederive or none");
   check_writable(options.output.path);
   refuse_existing(options.output);
   Job job = prepare_job(options.job, reporter, SolverOptions{.steps = options.steps});

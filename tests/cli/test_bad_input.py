@@ -33,12 +33,30 @@ WRONG_FLAGS = {
     "--out picture.jpg": "NAME.png",
     "--engine libtorch --precision fast": "tuned engine",
     "--stpes 5": "--stpes",
+    "--model mnist --model fashion": "--model is given twice",
+    "--steps 5 --steps 5": "--steps",
+    "--timesteps 9 --timesteps 5": "--timesteps",
 }
 
 
 @pytest.mark.parametrize(("flags", "message"), WRONG_FLAGS.items())
 def test_a_wrong_command_line(ddim, flags, message):
     ddim.refuses("sample", *flags.split(), status=2, saying=message)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    {
+        "edit a.png --mask a.png --mask b.png": "--mask",
+        "info mnist --model fashion": "excludes",
+        "compare --features mnist": "--quality",
+        "explain --precision fast": "--model",
+        "tune --clip keep": "x0 alone",
+        "interpolate 1 2 --refine 2": "drop --refine",
+    }.items(),
+)
+def test_a_setting_that_would_be_dropped(ddim, words, message):
+    ddim.refuses(*words.split(), status=2, saying=message)
 
 
 def test_files_that_are_not_models(ddim, tmp_path):

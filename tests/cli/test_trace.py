@@ -28,9 +28,9 @@ def test_a_strip_and_an_animation_show_each_state_and_estimate(ddim, tmp_path):
     assert np.array_equal(states[:, 0], pixels_of(draw(generators(2, first=3), (1, 28, 28))))
     assert np.array_equal(states[:, 3], pixels_of(results))
     # A path that stops early ends at that step's estimate.
-    assert np.array_equal(estimates[:, 1], pixels_of(ddim.array(*FLAGS[1:], "--timesteps", "999,600")))
+    assert np.array_equal(estimates[:, 1], pixels_of(ddim.array(*FLAGS[3:], "--timesteps", "999,600")))
     alpha_bar = torch.cumprod(1 - torch.linspace(1e-4, 0.02, 1000, dtype=torch.float64), 0)[600].item()
-    second = ddim.array(*FLAGS[1:], "--timesteps", 999, "--final-alpha-bar", alpha_bar)
+    second = ddim.array(*FLAGS[3:], "--timesteps", 999, "--final-alpha-bar", alpha_bar)
     assert np.abs(states[:, 1] - pixels_of(second)).max() <= 1
 
     animation = Image.open(tmp_path / "path.gif")

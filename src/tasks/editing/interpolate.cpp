@@ -27,6 +27,7 @@ Json interpolate(const InterpolateOptions& options, const Reporter& reporter) {
   for (const auto& end : options.ends) {
     if (const auto* path = std::get_if<fs::path>(&end)) common.inputs.push_back(*path);
   }
+  if (common.inputs.empty() && common.refinements) throw UsageError("two seeds need no inversion; drop --refine");
   if (!common.inputs.empty() && !common.job.decoder.empty())
     throw UsageError("a decoder cannot be run backwards; give two seeds, or drop --decoder");
   auto [job, solver] = prepare_inversion(common, reporter);

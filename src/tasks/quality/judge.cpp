@@ -47,7 +47,6 @@ std::optional<Json> record_of_set(const fs::path& path) {
 
 Judge::Judge(QualityOptions options, const std::string& model_name, const EngineOptions& engine, Reporter reporter)
     : options_(std::move(options)), engine_options_(engine), reporter_(std::move(reporter)) {
-  engine_options_.precision = Precision::kFloat32;
   if (options_.features.empty()) {
     options_.features = model_name.empty() ? "mnist" : model_name;
     if (classifier_of(options_.features).empty())

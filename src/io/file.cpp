@@ -63,8 +63,21 @@ std::string hash_text(std::string_view text) { return fmt::format("{:016x}", XXH
 Identity identify(const fs::path& path) { return {path.filename(), hash_files({&path, 1})}; }
 
 fs::path real_path(const fs::path& path) {
-  const fs::path real = fs::weakly_canonical(fs::absolute(path));
-  return real.has_filename() ? real : real.parent_path();
+  constexpr int kMaxLinks = 40;
+  fs::path real = fs::absolute(path);
+  for (int links = 0; links < kMaxLinks; ++links) {
+    std::error_code code;
+    const fs::path resolved = fs::weakly_canonical(real, code);
+    if (code) break;
+    real = resolved.has_filename() ? resolved : resolved.parent_path();
+    // That stops at a link whose target is not there yet.
+    fs::path link = real;
+    while (link.has_relative_path() && !fs::exists(fs::symlink_status(link, code))) link = link.parent_path();
+    if (!fs::is_symlink(link, code)) break;
+    const fs::path target = link.parent_path() / fs::read_symlink(link);
+    real = link == real ? target : target / real.lexically_relative(link);
+  }
+  return real;
 }
 
 }  // namespace ddim

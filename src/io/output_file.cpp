@@ -14,21 +14,24 @@
 
 namespace ddim {
 namespace fs = std::filesystem;
-namespace {
 
-[[noreturn]] void fail_to_write(const fs::path& path, int code) {
+void fail_to_write(const fs::path& path, int code) {
   throw Error("cannot write {}: {}; {}", path.string(), std::generic_category().message(code),
               code == ENOSPC || code == EDQUOT || code == EFBIG ? "make room and run the command again"
                                                                 : "choose another place");
 }
 
+namespace {
+
 // Renaming onto a symbolic link would replace the link and not its target.
 fs::path destination_of(const fs::path& path) {
   std::error_code code;
-  const fs::file_status status = fs::symlink_status(path, code);
+  const fs::file_status status = fs::status(path, code);
   if (status.type() == fs::file_type::none) fail_to_write(path, code.value());
-  if (fs::exists(status) && fs::is_directory(path)) fail_to_write(path, EISDIR);
-  return fs::is_symlink(status) ? real_path(path) : fs::absolute(path);
+  if (fs::is_directory(status)) fail_to_write(path, EISDIR);
+  if (fs::exists(status) && !fs::is_regular_file(status))
+    throw Error("cannot write {}: it is not a regular file; choose another place", path.string());
+  return real_path(path);
 }
 
 // `shown` is the name that the user knows.
@@ -123,10 +126,16 @@ void write_to_standard_output(std::string_view bytes) {
     fail_to_write("standard output", errno);
 }
 
-void check_writable(const fs::path& path) {
+void check_writable(const fs::path& path, int64_t bytes) {
   fs::path folder = destination_of(path).parent_path();
   while (!fs::exists(folder)) folder = folder.parent_path();
-  PartialFile(path, folder / ".ddim.part").discard();
+  const fs::path probe = folder / ".ddim.part";
+  const int descriptor = open_for_writing(probe, path);
+  ::unlink(probe.c_str());
+  const int code = ::posix_fallocate(descriptor, 0, bytes);
+  ::close(descriptor);
+  // Other failures say only that this file system cannot reserve room.
+  if (code == ENOSPC || code == EDQUOT || code == EFBIG) fail_to_write(path, code);
 }
 
 }  // namespace ddim

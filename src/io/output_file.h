@@ -41,8 +41,11 @@ void write_file(const std::filesystem::path& path, std::string_view bytes);
 /// At once, without waiting in a buffer.
 void write_to_standard_output(std::string_view bytes);
 
-/// Fails if `write_file` would, and leaves nothing behind.
-void check_writable(const std::filesystem::path& path);
+/// Fails if `write_file` would with that many bytes, and leaves nothing behind.
+void check_writable(const std::filesystem::path& path, int64_t bytes = 1);
+
+/// `code` is an `errno`.
+[[noreturn]] void fail_to_write(const std::filesystem::path& path, int code);
 
 /// Waits until no other process holds this lock, and holds it.
 class FileLock {

@@ -151,6 +151,7 @@ CLI::Option* add_output_flags(CLI::App& command, OutputOptions& output, ConsoleO
   const Flags flags(command, "Output");
   const std::string fallback = output.path.empty() ? "" : fmt::format(" [{}]", output.path.string());
   CLI::Option* option = flags.path(flag, output.path, "PATH", std::string(help) + fallback);
+  option->each([&output](const std::string&) { output.named = true; });
   flags.toggle("--overwrite", output.overwrite, "Replace what is there");
   add_console_flags(command, console);
   return option;

@@ -5,14 +5,30 @@
 
 namespace ddim {
 
-std::string make_page(Page page, const Json& data) {
+namespace {
+
+std::string seal_of(std::string_view html, std::string_view context) {
+  return fmt::format("<!-- ddim {} {} -->\n", hash_text(html), hash_text(context));
+}
+
+}  // namespace
+
+bool is_unedited_page(const std::filesystem::path& path, std::string_view context) {
+  if (!std::filesystem::exists(path) || !is_own_page(path)) return false;
+  const std::string text = read_start(path, std::filesystem::file_size(path));
+  const size_t length = text.size() - std::min(text.size(), seal_of("", "").size());
+  return text.ends_with(seal_of(std::string_view(text).substr(0, length), context));
+}
+
+std::string make_page(Page page, const Json& data, std::string_view context) {
   constexpr std::string_view kSlot = R"(<script id="data" type="application/json">)";
   const std::string_view source = page == Page::kExplain ? page_sources::explain : page_sources::report;
   const size_t slot = source.find(kSlot) + kSlot.size();
   std::string html(source.substr(0, slot));
   // Without a bracket, no name can end the script.
   for (const char letter : dump_json(data)) html += letter == '<' ? "\\u003c" : std::string_view(&letter, 1);
-  return html.append(source.substr(slot));
+  html.append(source.substr(slot));
+  return html.append(seal_of(html, context));
 }
 
 bool is_own_page(const std::filesystem::path& path) {

@@ -69,6 +69,17 @@ void check_grid_size(int64_t count, const Shape& sample_shape) {
   }
 }
 
+// Noise does not compress, and a GIF's codes can be half as long again as its pixels.
+int64_t grid_bytes(int64_t count, const Shape& sample_shape) {
+  constexpr int64_t kRecordBytes = 4096;
+  return kRecordBytes + count * (sample_shape[0] + 1) * (sample_shape[1] + kGap) * (sample_shape[2] + kGap);
+}
+
+// Enlarged pixels and labels compress to little.
+int64_t labelled_grid_bytes(int64_t rows, int64_t columns, const Shape& sample_shape) {
+  return 2 * grid_bytes(rows * (columns + 1), sample_shape);
+}
+
 at::Tensor make_grid(const at::Tensor& pixels, int64_t columns) {
   const int64_t count = pixels.size(0);
   const int64_t height = pixels.size(1);

@@ -22,8 +22,14 @@ int64_t square_side(int64_t count);
 /// Refuses a grid of `count` such pictures that would be too large to view.
 void check_grid_size(int64_t count, const Shape& sample_shape);
 
+/// At least the size of a PNG or GIF of `count` such pictures, with its gaps and its record.
+int64_t grid_bytes(int64_t count, const Shape& sample_shape);
+
 /// Lays pictures out in rows of `columns`, with a gap between them.
 at::Tensor make_grid(const at::Tensor& pixels, int64_t columns);
+
+/// The same for a labelled grid.
+int64_t labelled_grid_bytes(int64_t rows, int64_t columns, const Shape& sample_shape);
 
 struct LabelledRow {
   std::vector<std::string> label;  // Lines of ASCII.

@@ -5,23 +5,18 @@
 #include <map>
 
 #include "ddim/files.h"
-#include "io/file.h"
-#include "io/output_file.h"
 #include "io/page.h"
 #include "io/picture.h"
 #include "io/png.h"
 #include "io/text.h"
+#include "tasks/compare_files.h"
 #include "tasks/record.h"
 #include "tasks/stopwatch.h"
 
 namespace ddim {
-namespace fs = std::filesystem;
 namespace {
 
-constexpr std::array kGrids{"samplers.png", "eta.png"};
-constexpr const char* kTable = "timing.csv";
-constexpr const char* kReport = "report.html";
-constexpr std::string_view kTimingHeader = "sampler,steps,eta,calls,images,seconds,speedup";
+constexpr std::array kGrids = CompareFiles::kGrids;
 
 struct Row {
   Solver solver;
@@ -57,14 +52,6 @@ std::vector<Row> choose_rows(const CompareOptions& options, const Training& trai
   for (const Solver& plan : plans) rows.push_back({plan, kGrids[0]});
   for (const double eta : options.etas) add(kGrids[1], Method::kDdim, options.eta_steps, eta);
   return rows;
-}
-
-void check_outputs(const OutputOptions& folder) {
-  const auto inside = [&](const char* name) { return OutputOptions{folder.path / name, folder.overwrite}; };
-  for (const char* name : kGrids) check_picture_path(inside(name));
-  check_replaceable(inside(kTable),
-                    [](const fs::path& path) { return read_start(path, kTimingHeader.size()) == kTimingHeader; });
-  check_replaceable(inside(kReport), is_own_page);
 }
 
 std::vector<std::string> label_of(const Solver& solver) {
@@ -148,7 +135,8 @@ std::string cell_text(const Json& row, std::string_view column) {
 }
 
 Json compare(const CompareOptions& options, const Reporter& reporter) {
-  check_outputs(options.output);
+  const CompareFiles files(options.output);
+  files.check(1);
   const Job job = prepare_job(options.job, reporter, [&](const Model& model) {
     choose_rows(options, model.training, {.learns_variance = true});
   });
@@ -160,6 +148,10 @@ Json compare(const CompareOptions& options, const Reporter& reporter) {
     plans.push_back(load_plan(source, sampler, job.images.guidance, reporter.notify));
   std::vector<Row> rows = choose_rows(options, sampler.training(), sampler.traits(), plans);
   check_grid_size(job.images.count * std::ssize(rows), sampler.output_shape());
+
+  const Ownership owner(files.paths(), reporter);
+  // The report holds the grids again, in base 64.
+  files.check(3 * labelled_grid_bytes(std::ssize(rows), job.images.count, sampler.output_shape()));
 
   if (options.quality_count > 0) {
     ImageOptions judged = options.job.images;
@@ -191,21 +183,18 @@ Json compare(const CompareOptions& options, const Reporter& reporter) {
 
   const Json record = make_record(options.job, job);
   const Json table = table_of(rows);
-  std::vector<fs::path> files;
-  const auto write = [&](const char* name, std::string_view bytes) {
-    write_file(files.emplace_back(options.output.path / name), bytes);
-  };
   Json report = report_of(rows, table, record);
-  for (const char* name : kGrids) {
-    const std::string png = grid_png(name, rows, sampler.training().range, record);
-    write(name, png);
-    report["grids"][name] = png_url(png);
+  std::array<std::string, kGrids.size()> grids;
+  for (size_t i = 0; i < kGrids.size(); ++i) {
+    grids[i] = grid_png(kGrids[i], rows, sampler.training().range, record);
+    report["grids"][kGrids[i]] = png_url(grids[i]);
   }
-  write(kTable, csv_of(table));
   report.update({{"model", model_title(options.job.model, sampler)}, {"threads", sampler.engine().threads}});
-  write(kReport, make_page(Page::kReport, report));
+  const Json other_settings{sampler.engine().threads, sampler.engine().batch, options.quality_count,
+                            options.quality.features, options.quality.reference};
+  files.publish(owner, grids, csv_of(table), report, dump_json(other_settings));
   Json summary = record["made_by"];
-  summary.update({{"rows", table}, {"files", files}});
+  summary.update({{"rows", table}, {"files", files.paths()}});
   return summary;
 }
 

@@ -1,7 +1,7 @@
 #include "tasks/eval.h"
 
 #include "io/file.h"
-#include "io/output_file.h"
+#include "tasks/ownership.h"
 
 namespace ddim {
 
@@ -10,8 +10,7 @@ Json eval(const EvalOptions& options, const Reporter& reporter) {
   if (saves) {
     if (lower_extension(options.statistics.path) != ".npz")
       throw UsageError("--save-statistics needs a name that ends in .npz");
-    check_writable(options.statistics.path);
-    refuse_existing(options.statistics);
+    check_new_file(options.statistics, 1);
   }
   if (!std::filesystem::is_directory(options.samples)) open_file(options.samples);
   const std::optional<Json> record = record_of_set(options.samples);
@@ -20,6 +19,12 @@ Json eval(const EvalOptions& options, const Reporter& reporter) {
   Judge judge(options.quality, model, options.engine, reporter);
   const std::optional<Statistics> reference =
       !saves || !options.quality.reference.empty() ? std::optional(judge.reference()) : std::nullopt;
+  std::optional<Ownership> owner;
+  if (saves) {
+    owner.emplace(std::vector{options.statistics.path}, reporter);
+    judge.before_measuring = [&](int64_t features) { check_new_file(options.statistics, statistics_bytes(features)); };
+    refuse_existing(options.statistics);
+  }
   const Statistics samples = judge.measure(options.samples, record);
 
   Json summary{{"features", judge.features_name()},
@@ -27,6 +32,8 @@ Json eval(const EvalOptions& options, const Reporter& reporter) {
                {"count", samples.count},
                {"files", Json::array()}};
   if (saves) {
+    if (!options.statistics.overwrite) owner->set_aside({&options.statistics.path, 1});
+    owner->confirm();
     write_statistics(options.statistics.path, samples);
     summary["files"].push_back(options.statistics.path);
   }

@@ -29,7 +29,12 @@ Json describe_engine(const Engine& engine) {
 }  // namespace
 
 Json info(const JobOptions& options, const Reporter& reporter) {
-  if (is_output(options.model)) return read_record(options.model);
+  if (is_output(options.model)) {
+    Json record = read_record(options.model);
+    if (record.contains("hash") && !matches_its_record(options.model))
+      reporter.notify(fmt::format("{} has changed since this record was written", options.model));
+    return record;
+  }
   const Stopwatch stopwatch;
   Json summary;
   const Job job =

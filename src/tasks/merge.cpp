@@ -78,13 +78,16 @@ Json merge(const std::vector<fs::path>& files, const OutputOptions& output, cons
 
   Json record = parts[0].record;
   record.erase("shard_of");
+  for (const Part& part : parts) add_makers(record, part.record, reporter.notify);
   const int64_t count = parts.back().end - parts[0].first;
   record["count"] = count;
   const at::Tensor example = rows_of(parts[0].path).next(1)[0];
-  ArrayWriter writer(output, record, example.sizes().vec(), example.scalar_type());
+  const Ownership owner({output.path}, reporter);
+  ArrayWriter writer(output, owner, record, example.sizes().vec(), example.scalar_type());
   const Progress progress = reporter.stage("merging");
   std::vector<at::Tensor> labels;
   for (const Part& part : parts) {
+    owner.confirm();
     const ArrayStream rows = rows_of(part.path);
     if (rows.shape[0] != part.end - part.first || at::IntArrayRef(rows.shape).slice(1) != example.sizes()) {
       throw Error("{} does not have the shape that its record says; make that shard again", part.path.string());

@@ -41,27 +41,35 @@ void refuse_among(const OutputOptions& output, const std::vector<fs::path>& inpu
   }
 }
 
-void check_replaceable(const OutputOptions& output, const std::function<bool(const fs::path&)>& is_own) {
-  check_writable(output.path);
-  if (!output.overwrite && fs::exists(output.path) && !is_own(output.path)) {
+void check_replaceable(const OutputOptions& output, const IsOwn& is_own, int64_t bytes) {
+  check_writable(output.path, bytes);
+  if (output.named && !output.overwrite && fs::exists(output.path) && !is_own(output.path)) {
     throw Error("{} exists and ddim did not write it; choose another --out or add --overwrite", output.path.string());
   }
 }
 
-void check_picture_path(const OutputOptions& output) {
-  check_replaceable(output, [](const fs::path& path) { return record_inside(path).has_value(); });
+bool is_own_picture(const fs::path& path) { return record_inside(path).has_value(); }
+
+void check_picture_path(const OutputOptions& output, int64_t bytes) {
+  if (output.path != kStandardOutput) check_replaceable(output, is_own_picture, bytes);
+}
+
+void check_new_file(const OutputOptions& output, int64_t bytes) {
+  check_writable(output.path, bytes);
+  refuse_existing(output);
 }
 
 void check_output(const OutputOptions& output) {
   const Form form = form_of(output.path);
   if (form == Form::kGrid) {
-    if (output.path != kStandardOutput) check_picture_path(output);
+    check_picture_path(output);
   } else if (form == Form::kFolder) {
     check_writable(output.path / "image.png");
   } else {
     check_writable(output.path);
-    check_writable(record_beside(output.path));
-    if (!fs::exists(record_beside(output.path))) refuse_existing(output);
+    const OutputOptions record{record_beside(output.path), output.overwrite, /*named=*/true};
+    check_replaceable(record, [&](const fs::path&) { return own_record_beside(output.path).has_value(); });
+    if (!fs::exists(record.path)) refuse_existing(output);
   }
 }
 

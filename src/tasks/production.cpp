@@ -29,8 +29,16 @@ Json produce(const Order& order, const Reporter& reporter) {
   // There are more shards than images.
   if (images.count == 0) return summary;
 
-  const std::unique_ptr<Sink> sink = open_sink(order.output, {images, sampler.output_shape(), sampler.makes_pictures(),
-                                                              sampler.training().range, order.record, order.strip});
+  std::vector<std::filesystem::path> files;
+  if (!is_folder(order.output.path)) files.push_back(order.output.path);
+  if (order.side_picture) files.push_back(order.side_picture->output.path);
+  Ownership owner(files, reporter);
+  if (order.side_picture) check_picture_path(order.side_picture->output, order.side_picture->bytes);
+  const std::unique_ptr<Sink> sink =
+      open_sink(order.output,
+                {images, sampler.output_shape(), sampler.makes_pictures(), sampler.training().range, order.record,
+                 order.strip, order.whole_run.value_or(std::pair(images.first, images.first + images.count))},
+                owner);
   const std::vector<int64_t> missing = sink->missing();
   std::vector<int64_t> wanted;
   std::ranges::set_union(missing, order.required, std::back_inserter(wanted));
@@ -38,12 +46,17 @@ Json produce(const Order& order, const Reporter& reporter) {
   sampler.stream(
       order.solver.plan, images, wanted,
       [&](std::span<const int64_t> indices, const at::Tensor& samples) {
+        owner.confirm();
         sink->write(indices, samples);
         if (order.inspect) order.inspect(indices, samples);
       },
       reporter.stage("sampling"), order.watch);
   summary.update({{"made", missing.size()}, {"seconds", stopwatch.seconds()}});
   summary["files"] = sink->finish();
+  if (order.side_picture) {
+    owner.publish(order.side_picture->output, order.side_picture->encode(), is_own_picture);
+    summary["files"].push_back(order.side_picture->output.path);
+  }
   return summary;
 }
 

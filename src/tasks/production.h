@@ -5,6 +5,14 @@
 
 namespace ddim {
 
+/// A further picture, which is drawn once the images are made.
+struct SidePicture {
+  OutputOptions output;
+  /// At most.
+  int64_t bytes;
+  std::function<std::string()> encode;
+};
+
 /// Images to make, and where they go.
 struct Order {
   Job job;
@@ -17,6 +25,9 @@ struct Order {
   std::vector<int64_t> required{};
   Receiver inspect{};
   Watcher watch{};
+  std::optional<SidePicture> side_picture{};
+  /// If the job is one shard, the first and one past the last image of the whole run.
+  std::optional<std::pair<int64_t, int64_t>> whole_run{};
 };
 
 /// `settings` are the command's own, and join those of the job and the solver in the record.

@@ -105,18 +105,38 @@ std::optional<std::string> record_inside(const std::filesystem::path& picture) {
 }
 
 Json read_record(const std::filesystem::path& path) {
-  const std::filesystem::path beside = record_beside(path);
   const std::optional<std::string> text = record_inside(path);
-  if (!text && !std::filesystem::exists(beside))
-    throw Error("{} has no record: ddim did not write it, or it has been edited", path.string());
-  Json record = text ? parse_json(*text, path.string()) : read_json(beside);
+  const std::optional<Json> beside = text ? std::nullopt : own_record_beside(path);
+  if (!text && !beside) throw Error("{} has no record: ddim did not write it, or it has been edited", path.string());
+  Json record = text ? parse_json(*text, path.string()) : *beside;
   within(path.string(), [&] { check_format(record, kFormat); });
   return record;
 }
 
+std::optional<Json> own_record_beside(const std::filesystem::path& array) {
+  try {
+    Json record = read_json(record_beside(array));
+    if (has_field(record, "format") && has_field(record, "settings") && has_field(record, "made_by")) return record;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): whatever it is, it is not a record.
+  }
+  return std::nullopt;
+}
+
 bool matches_its_record(const std::filesystem::path& array) {
-  return std::filesystem::exists(record_beside(array)) &&
-         field(read_json(record_beside(array)), "hash", Json()) == hash_files({&array, 1});
+  const std::optional<Json> record = own_record_beside(array);
+  return record && field(*record, "hash", Json()) == hash_files({&array, 1});
+}
+
+void add_makers(Json& record, const Json& other, const Notify& notify) {
+  auto makers = field(other, "also_made_by", std::vector<Json>{});
+  makers.push_back(field<Json>(other, "made_by"));
+  for (const Json& maker : makers) {
+    const auto known = field(record, "also_made_by", std::vector<Json>{});
+    if (maker == record["made_by"] || std::ranges::count(known, maker) > 0) continue;
+    record["also_made_by"].push_back(maker);
+    notify(fmt::format("some rows were made with {}, so they differ by rounding; the record names both",
+                       difference_within("", maker, record["made_by"]).value_or("another engine")));
+  }
 }
 
 std::optional<std::string> first_difference(const Json& found, const Json& wanted) {

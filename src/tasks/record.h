@@ -28,8 +28,14 @@ Json read_record(const std::filesystem::path& path);
 
 std::filesystem::path record_beside(const std::filesystem::path& array);
 
+/// Nothing if there is no such file, or if it is one of the user's own.
+std::optional<Json> own_record_beside(const std::filesystem::path& array);
+
 /// Whether the array has a record, and is still the file that the record describes.
 bool matches_its_record(const std::filesystem::path& array);
+
+/// Notes under "also_made_by" whatever made the rows of `other`, if the record does not name it yet, and says so.
+void add_makers(Json& record, const Json& other, const Notify& notify);
 
 /// The first setting in which two records differ, as "eta 0.0, not 0.5".
 std::optional<std::string> first_difference(const Json& found, const Json& wanted);

@@ -22,7 +22,7 @@ OutputOptions share_of(OutputOptions output, const std::optional<Shard>& shard) 
 Json sample(const SampleOptions& options, const Reporter& reporter, JobCache& cache) {
   const Stopwatch since_start;
   const OutputOptions output = share_of(options.output, options.shard);
-  const OutputOptions trace_output = share_of({options.trace, output.overwrite}, options.shard);
+  const OutputOptions trace_output = share_of({options.trace, output.overwrite, /*named=*/true}, options.shard);
   check_output(output);
   if (!options.trace.empty()) check_trace_output(trace_output, output.path);
   Job job = cache.prepare(options.job, reporter, options.solver);
@@ -30,10 +30,12 @@ Json sample(const SampleOptions& options, const Reporter& reporter, JobCache& ca
   const Solver solver = options.plan ? load_plan(*options.plan, sampler, job.images.guidance, reporter.notify)
                                      : make_solver(sampler.training(), options.solver, sampler.traits());
 
-  const Json whole{{"first", job.images.first}, {"count", job.images.count}};
+  const int64_t first = job.images.first;
+  const int64_t count = job.images.count;
   job.images = options.shard.value_or(Shard{}).share_of(job.images);
   Order order = make_order(options.job, job, solver, output);
-  if (options.shard && !is_folder(output.path)) order.record["shard_of"] = whole;
+  if (options.shard && !is_folder(output.path)) order.record["shard_of"] = {{"first", first}, {"count", count}};
+  order.whole_run = {first, first + count};
   for (const auto& check : options.checks) {
     check(output.path, order.record);
     if (!options.trace.empty()) check(trace_output.path, order.record);
@@ -45,14 +47,11 @@ Json sample(const SampleOptions& options, const Reporter& reporter, JobCache& ca
     paths = recorder_for_trace(job, solver.plan, reporter.notify);
     order.required = paths->indices();
     order.watch = paths->watcher();
+    order.side_picture = trace_picture(trace_output, *paths, order);
   }
   const double load_seconds = since_start.seconds();
   Json summary = produce(order, reporter);
   summary["load_seconds"] = load_seconds;
-  if (paths) {
-    write_trace(trace_output.path, *paths, order);
-    summary["files"].push_back(trace_output.path);
-  }
   if (options.job.engine.profile) summary["profile"] = layer_table(sampler.engine());
   return summary;
 }

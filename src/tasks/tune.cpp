@@ -1,8 +1,8 @@
 #include "tasks/tune.h"
 
 #include "graph/layout.h"
-#include "io/output_file.h"
 #include "tasks/machine.h"
+#include "tasks/ownership.h"
 #include "tasks/plan_fitting.h"
 #include "tasks/stopwatch.h"
 
@@ -29,8 +29,8 @@ void check_size(const Images& practice, const Training& training) {
 Json tune(const TuneOptions& options, const Reporter& reporter) {
   const Stopwatch stopwatch;
   if (options.clip == Clip::kKeep) throw UsageError("a plan works from x0 alone; use --clip rederive or none");
-  check_writable(options.output.path);
-  refuse_existing(options.output);
+  constexpr int64_t kPlanBytes = 32 << 10;
+  check_new_file(options.output, kPlanBytes);
   Job job = prepare_job(options.job, reporter, SolverOptions{.steps = options.steps});
   const Sampler& sampler = *job.sampler;
   const Training& training = sampler.training();
@@ -43,6 +43,8 @@ Json tune(const TuneOptions& options, const Reporter& reporter) {
   unseen.count -= unseen.first;
   check_size(job.images, training);
 
+  const Ownership owner({options.output.path}, reporter);
+  refuse_existing(options.output);
   const FittedPlan fitted = fit_plan(sampler, job.images, options.steps, options.clip, reporter);
   const Plan converged = converged_solver(training, options.clip, sampler.traits()).plan;
   const at::Tensor target = sampler.sample(converged, unseen, reporter.stage("checking on other noises"));
@@ -54,7 +56,7 @@ Json tune(const TuneOptions& options, const Reporter& reporter) {
   for (const Method method : {Method::kDdim, Method::kUniPc}) {
     judge(name_of(method), make_solver(training, {.method = method, .steps = options.steps, .clip = fitted.clip}).plan);
   }
-  write_file(options.output.path, dump_json(plan_to_json(fitted, job), 1) + "\n");
+  owner.publish(options.output, dump_json(plan_to_json(fitted, job), 1) + "\n");
   return {{"timesteps", fitted.timesteps},  {"rmse", errors},
           {"fitted_on", job.images.count},  {"checked_on", unseen.count},
           {"seconds", stopwatch.seconds()}, {"files", {options.output.path}}};

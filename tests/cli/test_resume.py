@@ -32,11 +32,15 @@ def stop_after_more_images(ddim, words, folder, number, delay=0.0):
 
 @pytest.mark.parametrize("name", ["a.npz", "a/"])
 def test_a_run_killed_at_random_moments_ends_as_an_unbroken_one(ddim, tmp_path, name):
-    flags = ["sample", "--model", "fashion", "--steps", 2, "--eta", 1, "--count", 900, "--threads", 1, "--batch", 1]
+    flags = ["sample", "--model", "fashion", "--steps", 2, "--eta", 1, "--count", 900, "--batch", 1]
     moments = random.Random(0)
     for _ in range(KILLS):
         finished = stop_after_more_images(
-            ddim, [*flags, "--out", f"broken/{name}"], tmp_path / "broken", signal.SIGKILL, moments.uniform(0, 0.02)
+            ddim,
+            [*flags, "--threads", 1, "--out", f"broken/{name}"],
+            tmp_path / "broken",
+            signal.SIGKILL,
+            moments.uniform(0, 0.02),
         )
         assert not (tmp_path / "broken/a.npz").exists()
     assert ddim.json(*flags, "--threads", 2, "--out", f"broken/{name}")["made"] == 900 - finished
@@ -45,7 +49,8 @@ def test_a_run_killed_at_random_moments_ends_as_an_unbroken_one(ddim, tmp_path, 
 
 
 def test_an_interrupted_array_keeps_its_whole_rows_and_its_settings(ddim, tmp_path):
-    flags = ["sample", "--steps", 2, "--count", 300, "--threads", 1, "--out", "out/a.npy"]
+    uncounted = ["sample", "--steps", 2, "--threads", 1, "--out", "out/a.npy"]
+    flags = [*uncounted, "--count", 300]
     finished = stop_after_more_images(ddim, flags, tmp_path / "out", signal.SIGINT)
     ddim.refuses(*flags, "--seed", 1, saying="the unfinished out/a.npy was made with seed 0, not 1")
     with (tmp_path / "out/.a.npy.part/rows.npy").open("r+b") as rows:
@@ -56,11 +61,11 @@ def test_an_interrupted_array_keeps_its_whole_rows_and_its_settings(ddim, tmp_pa
 
     assert ddim.json(*flags)["made"] == 0
     ddim.refuses(*flags, "--eta", 1, saying="was made with eta 0.0, not 1.0")
-    ddim.refuses(*flags, "--count", 5, saying="--count 300, not 5")
+    ddim.refuses(*uncounted, "--count", 5, saying="--count 300, not 5")
     np.save(tmp_path / "out/a.npy", np.ones(3))
     ddim.refuses(*flags, saying="exists")
     (tmp_path / "out/a.npy").unlink()
-    assert ddim.json(*flags, "--count", 2, "--eta", 1)["made"] == 2
+    assert ddim.json(*uncounted, "--count", 2, "--eta", 1)["made"] == 2
 
 
 def test_a_picture_that_is_cut_short_is_made_again(ddim, tmp_path):

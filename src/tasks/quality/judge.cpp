@@ -93,6 +93,7 @@ Statistics Judge::measure(const PictureSet& pictures, const std::string& name) {
   const int64_t size = c10::multiply_integers(engine.answer_shape);
   if (size > kMaxFeatures)
     throw Error("{} gives {} features, over the limit of {}; pool them", features_name_, size, kMaxFeatures);
+  if (before_measuring) before_measuring(size);
   const Progress progress = reporter_.stage("measuring " + name);
   StatisticsBuilder builder;
   std::unordered_set<size_t> distinct;

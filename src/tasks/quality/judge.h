@@ -32,6 +32,9 @@ class Judge {
   /// Pictures, or statistics that were stored with the same features. `record` is from `record_of_set`.
   Statistics measure(const std::filesystem::path& path, const std::optional<Json>& record);
 
+  /// If set, it is told the number of features before the long work on a set, and may refuse.
+  std::function<void(int64_t features)> before_measuring;
+
  private:
   std::pair<Engine, int64_t> engine_for(const at::Tensor& pixels) const;
 

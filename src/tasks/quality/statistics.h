@@ -35,6 +35,8 @@ double frechet_distance(const Statistics& a, const Statistics& b);
 /// Whether the file is an .npz with `mu` and `sigma`, as ADM's evaluator and pytorch-fid store them.
 bool holds_statistics(const std::filesystem::path& path);
 Statistics read_statistics(const std::filesystem::path& path);
+/// At least the size of their file.
+constexpr int64_t statistics_bytes(int64_t features) { return 4096 + 8 * features * (features + 1); }
 void write_statistics(const std::filesystem::path& path, const Statistics& statistics);
 
 }  // namespace ddim

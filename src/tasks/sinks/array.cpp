@@ -8,11 +8,11 @@ Shape as_pixels(const Shape& shape) { return {shape[1], shape[2], shape[0]}; }
 
 class Array final : public Sink {
  public:
-  Array(const OutputOptions& output, const Contents& contents, bool pixels)
+  Array(const OutputOptions& output, const Contents& contents, const Ownership& owner, bool pixels)
       : path_(output.path),
         contents_(contents),
         pixels_(pixels),
-        writer_(output, contents.record, pixels ? as_pixels(contents.sample_shape) : contents.sample_shape,
+        writer_(output, owner, contents.record, pixels ? as_pixels(contents.sample_shape) : contents.sample_shape,
                 pixels ? at::kByte : at::kFloat) {}
 
   std::vector<int64_t> missing() const override { return writer_.missing(); }
@@ -37,8 +37,9 @@ class Array final : public Sink {
 
 }  // namespace
 
-std::unique_ptr<Sink> open_array(const OutputOptions& output, const Contents& contents, bool pixels) {
-  return std::make_unique<Array>(output, contents, pixels);
+std::unique_ptr<Sink> open_array(const OutputOptions& output, const Contents& contents, const Ownership& owner,
+                                 bool pixels) {
+  return std::make_unique<Array>(output, contents, owner, pixels);
 }
 
 }  // namespace ddim

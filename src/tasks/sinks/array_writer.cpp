@@ -21,8 +21,10 @@ void require_same_images(const Json& found, const Json& wanted, const fs::path& 
 
 }  // namespace
 
-ArrayWriter::ArrayWriter(OutputOptions output, Json record, Shape row_shape, at::ScalarType type)
+ArrayWriter::ArrayWriter(OutputOptions output, const Ownership& owner, Json record, Shape row_shape,
+                         at::ScalarType type)
     : output_(std::move(output)),
+      owner_(owner),
       record_(std::move(record)),
       first_(field<int64_t>(record_, "first")),
       row_bytes_(c10::multiply_integers(row_shape) * static_cast<int64_t>(at::elementSize(type))),
@@ -30,6 +32,7 @@ ArrayWriter::ArrayWriter(OutputOptions output, Json record, Shape row_shape, at:
       present_(field<int64_t>(record_, "count")) {
   row_shape.insert(row_shape.begin(), std::ssize(present_));
   header_ = npy_header(row_shape, type);
+  check_output(output_);
   finished_ = !output_.overwrite && is_finished_already();
   if (finished_) {
     present_.flip();
@@ -45,14 +48,25 @@ bool ArrayWriter::is_finished_already() const {
   return true;
 }
 
-void ArrayWriter::take_up_earlier_rows() {
+bool ArrayWriter::has_work_of_other_settings() const {
   try {
-    require_same_images(read_json(work_ / "record.json"), record_, "the unfinished " + output_.path.string());
+    if (fs::exists(work_ / "record.json")) require_same_images(read_json(work_ / "record.json"), record_, work_);
+    return false;
   } catch (const Error&) {
-    if (!output_.overwrite) throw;
+    return true;
+  }
+}
+
+void ArrayWriter::take_up_earlier_rows() {
+  if (output_.overwrite && has_work_of_other_settings()) {
+    // The record goes first, so that being killed here leaves no rows that could pass for those of other settings.
+    fs::remove(work_ / "record.json");
     fs::remove_all(work_);
     return;
   }
+  const Json earlier = read_json(work_ / "record.json");
+  require_same_images(earlier, record_, "the unfinished " + output_.path.string());
+  add_makers(record_, earlier, owner_.notify());
   std::call_once(opened_, [&] { open(); });
   for (int64_t row = 0; row < std::ssize(present_); ++row) {
     const std::string checksum = checksums_->read(row * kChecksumBytes, kChecksumBytes);
@@ -97,15 +111,20 @@ void ArrayWriter::finish(const at::Tensor& labels) {
       write_npz(whole, entries);
       rows_ = std::make_unique<PartialFile>(output_.path, whole);
     }
-    // The record comes first: without its array it counts for nothing, but an array without it would be refused.
     record_["hash"] = hash_files({&whole, 1});
+    owner_.confirm();
+    // The user may have put a file here meanwhile, and the rows can wait.
+    check_output(output_);
+    refuse_existing(output_);
+    // An array never lies beside another's record, or without one. A record alone counts for nothing.
+    fs::remove(real_path(output_.path));
     write_file(record_beside(output_.path), dump_json(record_, 2) + "\n");
     rows_->commit();
   }
   // NFS keeps a removed file, and so its folder, for as long as it is open.
   rows_.reset();
   checksums_.reset();
-  fs::remove_all(work_);
+  if (!finished_ || !has_work_of_other_settings()) fs::remove_all(work_);
 }
 
 }  // namespace ddim

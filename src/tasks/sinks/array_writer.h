@@ -12,7 +12,7 @@ namespace ddim {
 class ArrayWriter {
  public:
   /// Refuses an array, finished or not, that has another record, unless `overwrite` is set.
-  ArrayWriter(OutputOptions output, Json record, Shape row_shape, at::ScalarType type);
+  ArrayWriter(OutputOptions output, const Ownership& owner, Json record, Shape row_shape, at::ScalarType type);
 
   /// As indices of images.
   std::vector<int64_t> missing() const;
@@ -23,11 +23,13 @@ class ArrayWriter {
 
  private:
   bool is_finished_already() const;
+  bool has_work_of_other_settings() const;
   void open();
   void take_up_earlier_rows();
   int64_t offset_of(int64_t row) const { return std::ssize(header_) + row * row_bytes_; }
 
   OutputOptions output_;
+  const Ownership& owner_;
   Json record_;
   int64_t first_;
   int64_t row_bytes_;

@@ -1,5 +1,7 @@
+#include <mutex>
 #include <regex>
 
+#include "io/file.h"
 #include "io/output_file.h"
 #include "io/picture.h"
 #include "io/png.h"
@@ -24,6 +26,11 @@ class Folder final : public Sink {
   }
 
   void write(std::span<const int64_t> indices, const at::Tensor& samples) override {
+    // All at once, so that a run that is broken off leaves no mixture; and not before the model has shown that it
+    // works.
+    std::call_once(cleared_, [&] {
+      for (const fs::path& path : outdated_) fs::remove(real_path(path));
+    });
     const at::Tensor pixels = to_pixels(samples, contents_.range);
     Json record = contents_.record;
     record["count"] = 1;
@@ -45,23 +52,42 @@ class Folder final : public Sink {
       const std::string name = entry.path().filename();
       std::smatch match;
       if (!std::regex_match(name, match, own_name)) continue;
-      const int64_t place = std::stoll(match.str(1)) - contents_.images.first;
-      const bool wanted = place >= 0 && place < contents_.images.count;
-      // Nothing is lost in replacing an empty file.
-      if (entry.is_regular_file() && entry.file_size() == 0) continue;
-      const std::optional<std::string> record = read_png_record(entry.path());
       try {
-        if (!record && wanted) check_picture_path({.path = entry.path()});
-        if (!record) continue;
-        require_same_settings(parse_json(*record, entry.path().string()), contents_.record, entry.path());
-        // A machine that loses power can leave a file cut short.
-        if (wanted) present_[place] = is_whole_png(entry.path());
-      } catch (const Error&) {
-        if (!overwrite) throw;
+        inspect(entry.path(), std::stoll(match.str(1)), overwrite);
+      } catch (const std::runtime_error&) {
+        // Another shard may have just removed it.
+        if (fs::exists(entry.path())) throw;
       }
     }
   }
 
+  void inspect(const fs::path& path, int64_t index, bool overwrite) {
+    const int64_t place = index - contents_.images.first;
+    const bool wanted = place >= 0 && place < contents_.images.count;
+    // Nothing is lost in replacing an empty file.
+    if (fs::is_regular_file(path) && fs::file_size(path) == 0) return;
+    const std::optional<std::string> text = read_png_record(path);
+    if (!text && wanted) check_picture_path({path, overwrite, /*named=*/true});
+    if (!text) return;
+    const auto [first, end] = contents_.whole_run;
+    try {
+      require_same_settings(parse_json(*text, path.string()), contents_.record, path);
+      // A machine that loses power can leave a file cut short.
+      if (wanted) present_[place] = is_whole_png(path);
+    } catch (const Error&) {
+      if (!overwrite) throw;
+      if (index < first || index >= end) {
+        throw Error(
+            "{} has other settings, and --overwrite would leave it among the new images; raise --count to take it in, "
+            "delete it, or choose another --out",
+            path.string());
+      }
+      if (wanted) outdated_.push_back(path);
+    }
+  }
+
+  std::vector<fs::path> outdated_;
+  std::once_flag cleared_;
   fs::path folder_;
   Contents contents_;
   std::vector<bool> present_;
@@ -69,7 +95,10 @@ class Folder final : public Sink {
 
 }  // namespace
 
-std::unique_ptr<Sink> open_folder(const OutputOptions& output, const Contents& contents) {
+std::unique_ptr<Sink> open_folder(const OutputOptions& output, const Contents& contents, Ownership& owner) {
+  const Images& images = contents.images;
+  owner.add_images(output.path, images.seed, hash_text(dump_json(contents.record["settings"])), images.first,
+                   images.first + images.count);
   return std::make_unique<Folder>(output, contents);
 }
 

@@ -2,7 +2,6 @@
 
 #include "io/file.h"
 #include "io/gif.h"
-#include "io/output_file.h"
 #include "io/picture.h"
 #include "io/png.h"
 #include "tasks/sinks/sink.h"
@@ -12,9 +11,11 @@ namespace {
 
 class Grid final : public Sink {
  public:
-  Grid(std::filesystem::path path, const Contents& contents) : path_(std::move(path)), contents_(contents) {
+  Grid(OutputOptions output, const Contents& contents, const Ownership& owner)
+      : output_(std::move(output)), contents_(contents), owner_(owner) {
     const Shape& shape = contents.sample_shape;
     check_grid_size(contents.images.count, shape);
+    check_picture_path(output_, grid_bytes(contents.images.count, shape));
     pixels_ = at::empty({contents.images.count, shape[1], shape[2], shape[0]}, at::kByte);
   }
 
@@ -26,10 +27,11 @@ class Grid final : public Sink {
 
   std::vector<std::filesystem::path> finish() override {
     const std::string record = dump_json(contents_.record);
-    const std::string bytes = lower_extension(path_) == ".gif" ? encode_gif(pixels_, record)
-                                                               : encode_png(make_grid(pixels_, columns()), record);
-    path_ == kStandardOutput ? write_to_standard_output(bytes) : write_file(path_, bytes);
-    return {path_};
+    const std::string bytes = lower_extension(output_.path) == ".gif"
+                                  ? encode_gif(pixels_, record)
+                                  : encode_png(make_grid(pixels_, columns()), record);
+    owner_.publish(output_, bytes, is_own_picture);
+    return {output_.path};
   }
 
  private:
@@ -45,15 +47,16 @@ class Grid final : public Sink {
                                                       : side;
   }
 
-  std::filesystem::path path_;
+  OutputOptions output_;
   Contents contents_;
+  const Ownership& owner_;
   at::Tensor pixels_;
 };
 
 }  // namespace
 
-std::unique_ptr<Sink> open_grid(const OutputOptions& output, const Contents& contents) {
-  return std::make_unique<Grid>(output.path, contents);
+std::unique_ptr<Sink> open_grid(const OutputOptions& output, const Contents& contents, const Ownership& owner) {
+  return std::make_unique<Grid>(output, contents, owner);
 }
 
 }  // namespace ddim

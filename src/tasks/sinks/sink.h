@@ -6,7 +6,7 @@
 
 #include "ddim/images.h"
 #include "io/json.h"
-#include "tasks/output.h"
+#include "tasks/ownership.h"
 
 namespace ddim {
 
@@ -19,6 +19,8 @@ struct Contents {
   Json record;
   /// Whether a grid should be one row.
   bool strip = false;
+  /// The first and one past the last image of the run, of which these may be one shard.
+  std::pair<int64_t, int64_t> whole_run;
 };
 
 /// Where samples go as they finish. Making one checks that nothing of the user's would be lost.
@@ -33,11 +35,13 @@ class Sink {
   virtual std::vector<std::filesystem::path> finish() = 0;
 };
 
-/// Chooses a grid or an animation, a folder or an array by the path's form.
-std::unique_ptr<Sink> open_sink(const OutputOptions& output, const Contents& contents);
+/// Chooses a grid or an animation, a folder or an array by the path's form. `owner` has any file already, and must
+/// outlive the sink.
+std::unique_ptr<Sink> open_sink(const OutputOptions& output, const Contents& contents, Ownership& owner);
 
-std::unique_ptr<Sink> open_grid(const OutputOptions& output, const Contents& contents);
-std::unique_ptr<Sink> open_folder(const OutputOptions& output, const Contents& contents);
-std::unique_ptr<Sink> open_array(const OutputOptions& output, const Contents& contents, bool pixels);
+std::unique_ptr<Sink> open_grid(const OutputOptions& output, const Contents& contents, const Ownership& owner);
+std::unique_ptr<Sink> open_folder(const OutputOptions& output, const Contents& contents, Ownership& owner);
+std::unique_ptr<Sink> open_array(const OutputOptions& output, const Contents& contents, const Ownership& owner,
+                                 bool pixels);
 
 }  // namespace ddim

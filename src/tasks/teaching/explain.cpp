@@ -5,11 +5,11 @@
 
 #include "io/file.h"
 #include "io/fit_picture.h"
-#include "io/output_file.h"
 #include "io/page.h"
 #include "io/picture.h"
 #include "io/png.h"
 #include "io/text.h"
+#include "tasks/ownership.h"
 #include "tasks/record.h"
 #include "tasks/stopwatch.h"
 #include "tasks/teaching/path_recorder.h"
@@ -61,7 +61,18 @@ class Choices {
   Json data_;
 };
 
-Json explain_scalar(const ExplainOptions& options) {
+Ownership own_page(const OutputOptions& output, int64_t bytes, const Reporter& reporter) {
+  Ownership owner({output.path}, reporter);
+  check_replaceable(output, is_own_page, bytes);
+  return owner;
+}
+
+void publish_page(const Ownership& owner, const OutputOptions& output, const Json& data) {
+  owner.publish(output, make_page(Page::kExplain, data),
+                [](const std::filesystem::path& path) { return is_unedited_page(path); });
+}
+
+Json explain_scalar(const ExplainOptions& options, const Reporter& reporter) {
   const ScalarExample& example = options.example;
   const Training training = example.training(options.job.training);
   SolverOptions chosen = options.solver;
@@ -75,7 +86,7 @@ Json explain_scalar(const ExplainOptions& options) {
     return example.run(training, make_solver(training, each));
   });
   data.update({{"target", example.x0}, {"eps", example.eps}, {"columns", kScalarColumns}});
-  write_file(options.output.path, make_page(Page::kExplain, data));
+  publish_page(own_page(options.output, 1, reporter), options.output, data);
   summary["files"].push_back(options.output.path);
   return summary;
 }
@@ -131,6 +142,8 @@ Json explain_model(const ExplainOptions& options, const Reporter& reporter) {
   if (job.images.count * values > kMaxPageValues)
     throw UsageError("the page would be too large to open; lower --count or --steps");
 
+  // Its pictures are in base 64.
+  const Ownership owner = own_page(options.output, 2 * job.images.count * values, reporter);
   const Stopwatch stopwatch;
   const Plan to_converged =
       converged_solver(training, options.solver.clip, sampler.traits(), limiting_start(solver)).plan;
@@ -151,7 +164,7 @@ Json explain_model(const ExplainOptions& options, const Reporter& reporter) {
   for (const auto& column : kScalarColumns) {
     if (data["schedules"][0]["runs"][0]["steps"][0].contains(column.first)) data["columns"].push_back(Json(column));
   }
-  write_file(options.output.path, make_page(Page::kExplain, data));
+  publish_page(owner, options.output, data);
   return {{"count", job.images.count},
           {"calls", calls},
           {"seconds", stopwatch.seconds()},
@@ -169,7 +182,7 @@ Json explain(const ExplainOptions& options, const Reporter& reporter) {
     if (extension != ".html" && extension != ".htm") throw UsageError("--out is a page; use NAME.html");
     check_replaceable(settled.output, is_own_page);
   }
-  return scalar ? explain_scalar(settled) : explain_model(settled, reporter);
+  return scalar ? explain_scalar(settled, reporter) : explain_model(settled, reporter);
 }
 
 }  // namespace ddim

@@ -4,7 +4,6 @@
 
 #include "io/file.h"
 #include "io/gif.h"
-#include "io/output_file.h"
 #include "io/picture.h"
 #include "io/png.h"
 #include "io/text.h"
@@ -43,7 +42,9 @@ PathRecorder recorder_for_trace(const Job& job, const Plan& plan, const Notify& 
   return {sampler.training().shape, job.images.first, count, steps};
 }
 
-void write_trace(const fs::path& path, const PathRecorder& paths, const Order& order) {
+namespace {
+
+std::string encode_trace(const fs::path& path, const PathRecorder& paths, const Order& order) {
   const at::Tensor states = pixels_of_path(paths.states(), *order.job.sampler);
   const at::Tensor estimates = pixels_of_path(paths.estimates(), *order.job.sampler);
   std::vector<std::string> times;
@@ -59,15 +60,22 @@ void write_trace(const fs::path& path, const PathRecorder& paths, const Order& o
       const std::string time = i + 1 < std::ssize(times) ? "t " + times[i] : times[i];
       frames.push_back(make_labelled_grid({{{"x", time}, states[i]}, {{"x0 estimate"}, estimates[i]}}));
     }
-    write_file(path, encode_gif(at::stack(frames), dump_json(record)));
-    return;
+    return encode_gif(at::stack(frames), dump_json(record));
   }
   std::vector<LabelledRow> rows;
   for (int64_t i = 0; i < states.size(1); ++i) {
     rows.push_back({{fmt::format("Image {}", order.job.images.first + i), "x"}, states.select(1, i)});
     rows.push_back({{"x0 estimate"}, estimates.select(1, i)});
   }
-  write_file(path, encode_png(make_labelled_grid(rows, times), dump_json(record)));
+  return encode_png(make_labelled_grid(rows, times), dump_json(record));
+}
+
+}  // namespace
+
+SidePicture trace_picture(const OutputOptions& output, const PathRecorder& paths, const Order& order) {
+  return {output,
+          labelled_grid_bytes(2 * paths.states().size(1), paths.states().size(0), order.job.sampler->output_shape()),
+          [&, path = output.path] { return encode_trace(path, paths, order); }};
 }
 
 }  // namespace ddim

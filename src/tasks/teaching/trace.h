@@ -12,6 +12,7 @@ void check_trace_output(const OutputOptions& trace, const std::filesystem::path&
 PathRecorder recorder_for_trace(const Job& job, const Plan& plan, const Notify& notify);
 
 /// A PNG has two rows for each image and a column for each step. A GIF has a frame for each step.
-void write_trace(const std::filesystem::path& path, const PathRecorder& paths, const Order& order);
+/// It refers to `paths` and `order`.
+SidePicture trace_picture(const OutputOptions& output, const PathRecorder& paths, const Order& order);
 
 }  // namespace ddim

@@ -28,15 +28,18 @@ void handle_signals(void (*handler)(int)) {
   }
 }
 
+// A message that cannot be written is no reason to stop the work, and there is nowhere to report it.
+void show(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+
 void clear_bar() {
-  if (std::exchange(bar_is_showing, false)) fmt::print(stderr, "{}", kClearLine);
+  if (std::exchange(bar_is_showing, false)) show(kClearLine);
 }
 
 void draw_bar(std::string_view title, double share, double elapsed) {
   constexpr int kWidth = 24;
   const int64_t left = std::lround(std::ceil(elapsed * (1 - share) / share));
-  fmt::print(stderr, "{}{:.30} [{:<{}}] {:3.0f}%  {}:{:02} left", kClearLine, title,
-             std::string(static_cast<size_t>(share * kWidth), '#'), kWidth, 100 * share, left / 60, left % 60);
+  show(fmt::format("{}{:.30} [{:<{}}] {:3.0f}%  {}:{:02} left", kClearLine, title,
+                   std::string(static_cast<size_t>(share * kWidth), '#'), kWidth, 100 * share, left / 60, left % 60));
   bar_is_showing = true;
 }
 
@@ -49,7 +52,7 @@ void stop_catching_signals() {
 
 void say(std::string_view message) {
   clear_bar();
-  fmt::print(stderr, "ddim: {}\n", message);
+  show(fmt::format("ddim: {}\n", message));
 }
 
 Reporter make_reporter(const ConsoleOptions& options) {

@@ -1,5 +1,7 @@
 #include <ATen/Parallel.h>
+#include <fcntl.h>
 #include <torch/version.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
@@ -19,6 +21,13 @@ constexpr int kSignalStatus = 128;
 std::string describe_version() {
   return fmt::format("ddim {}\nLibTorch {}\ninstruction set {}\nGPU none: this build runs on the CPU", DDIM_VERSION,
                      TORCH_VERSION, cpu::current_target().name);
+}
+
+// Otherwise an output file could take the number of a closed stream, and receive its messages.
+void occupy_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
 }
 
 int run(int argc, char** argv) {
@@ -68,6 +77,7 @@ int run(int argc, char** argv) {
 }  // namespace ddim::cli
 
 int main(int argc, char** argv) {
+  ddim::cli::occupy_closed_streams();
   // A closed pipe ends the run quietly, and a file-size limit is an error like a full disk.
   std::signal(SIGPIPE, SIG_DFL);
   std::signal(SIGXFSZ, SIG_IGN);

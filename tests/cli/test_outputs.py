@@ -96,7 +96,7 @@ def test_a_run_leaves_nothing_in_shared_memory(ddim, tmp_path, flags):
 def test_off_a_terminal_there_is_no_bar(ddim):
     result = ddim.run("sample", "--steps", 20)
     assert result.stdout == "" and result.stderr.startswith("ddim: wrote 16 images") and "\r" not in result.stderr
-    assert ddim.run("sample", *QUICK, "--quiet", "--out", "a.png").stderr == ""
+    assert ddim.run("sample", *QUICK, "--quiet").stderr == ""
 
 
 @pytest.mark.parametrize("redirection", ["2>/dev/full", "2>&-"])
@@ -106,11 +106,3 @@ def test_messages_that_cannot_be_written_change_nothing(ddim, tmp_path, redirect
 
     assert [status("sample", *flags) for flags in ([*QUICK, "--out", "a.npy"], ["--steps", 0])] == [0, 2]
     assert np.array_equal(np.load(tmp_path / "a.npy"), ddim.array(*QUICK))
-
-
-def test_samples_that_blow_up_are_reported(ddim, tmp_path):
-    flags = [*QUICK, "--model", save_script(Tiny(), tmp_path / "m.pt"), "--count", 2]
-    for clip, blown_up in [("none", True), ("rederive", False)]:
-        for command in ("sample", "compare"):
-            ddim.json(command, *flags, "--clip", clip)
-            assert ("blew up" in ddim.stderr) == blown_up

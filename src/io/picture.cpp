@@ -60,6 +60,11 @@ at::Tensor to_samples(const at::Tensor& pixels, Range range) {
   return pixels.permute({0, 3, 1, 2}).contiguous().div(255 / (range.high - range.low)).add_(range.low);
 }
 
+int64_t count_blown_up(const at::Tensor& samples, Range range) {
+  const at::Tensor far = samples.sub((range.low + range.high) / 2).abs_().gt(range.high - range.low).flatten(1);
+  return far.sum(1).gt(far.size(1) / 2).sum().item<int64_t>();
+}
+
 int64_t square_side(int64_t count) { return static_cast<int64_t>(std::ceil(std::sqrt(count))); }
 
 void check_grid_size(int64_t count, const Shape& sample_shape) {

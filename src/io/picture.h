@@ -16,6 +16,9 @@ at::Tensor to_pixels(const at::Tensor& samples, Range range);
 /// The reverse.
 at::Tensor to_samples(const at::Tensor& pixels, Range range);
 
+/// How many of the samples have most of their values beyond the range by over half its width.
+int64_t count_blown_up(const at::Tensor& samples, Range range);
+
 /// The columns of the smallest square grid that holds them.
 int64_t square_side(int64_t count);
 

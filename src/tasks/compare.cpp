@@ -10,6 +10,7 @@
 #include "io/png.h"
 #include "io/text.h"
 #include "tasks/compare_files.h"
+#include "tasks/production.h"
 #include "tasks/record.h"
 #include "tasks/stopwatch.h"
 
@@ -180,6 +181,10 @@ Json compare(const CompareOptions& options, const Reporter& reporter) {
     if (row.solver.options.eta == 0)
       row.rmse = distance_between(row.samples, converged[limiting_start(row.solver)], sampler.training().range);
   }
+
+  int64_t blown_up = 0;
+  for (const Row& row : rows) blown_up += count_blown_up(row.samples, sampler.training().range);
+  report_blown_up(blown_up, job.images.count * std::ssize(rows), reporter.notify);
 
   const Json record = make_record(options.job, job);
   const Json table = table_of(rows);

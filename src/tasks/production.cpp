@@ -1,5 +1,9 @@
 #include "tasks/production.h"
 
+#include <atomic>
+
+#include "io/picture.h"
+#include "io/text.h"
 #include "tasks/record.h"
 #include "tasks/stopwatch.h"
 
@@ -11,6 +15,14 @@ Order make_order(const JobOptions& options, const Job& job, const Solver& solver
   order.record["settings"].update(solver_settings(solver));
   order.record["settings"].update(settings);
   return order;
+}
+
+void report_blown_up(int64_t blown_up, int64_t count, const Notify& notify) {
+  if (blown_up == 0) return;
+  notify(fmt::format(
+      "{} of {} blew up, and lie mostly far outside the data's range; check --prediction, --schedule and --range, or "
+      "try --clip rederive, more --steps or less --guidance",
+      blown_up, counted(count, "sample")));
 }
 
 Json produce(const Order& order, const Reporter& reporter) {
@@ -42,16 +54,20 @@ Json produce(const Order& order, const Reporter& reporter) {
   const std::vector<int64_t> missing = sink->missing();
   std::vector<int64_t> wanted;
   std::ranges::set_union(missing, order.required, std::back_inserter(wanted));
+  const bool are_pictures = sampler.makes_pictures() && !order.solver.plan.empty();
+  std::atomic<int64_t> blown_up = 0;
   const Stopwatch stopwatch;
   sampler.stream(
       order.solver.plan, images, wanted,
       [&](std::span<const int64_t> indices, const at::Tensor& samples) {
         owner.confirm();
         sink->write(indices, samples);
+        if (are_pictures) blown_up += count_blown_up(samples, sampler.training().range);
         if (order.inspect) order.inspect(indices, samples);
       },
       reporter.stage("sampling"), order.watch);
   summary.update({{"made", missing.size()}, {"seconds", stopwatch.seconds()}});
+  report_blown_up(blown_up, std::ssize(wanted), reporter.notify);
   summary["files"] = sink->finish();
   if (order.side_picture) {
     owner.publish(order.side_picture->output, order.side_picture->encode(), is_own_picture);

@@ -34,6 +34,9 @@ struct Order {
 Order make_order(const JobOptions& options, const Job& job, const Solver& solver, const OutputOptions& output,
                  const Json& settings = Json::object());
 
+/// Such a picture would be written as a patchwork of pure colours, with nothing to say why.
+void report_blown_up(int64_t blown_up, int64_t count, const Notify& notify);
+
 /// Makes the images that the output lacks, and returns the summary that `--json` prints.
 Json produce(const Order& order, const Reporter& reporter);
 

@@ -106,3 +106,11 @@ def test_messages_that_cannot_be_written_change_nothing(ddim, tmp_path, redirect
 
     assert [status("sample", *flags) for flags in ([*QUICK, "--out", "a.npy"], ["--steps", 0])] == [0, 2]
     assert np.array_equal(np.load(tmp_path / "a.npy"), ddim.array(*QUICK))
+
+
+def test_samples_that_blow_up_are_reported(ddim, tmp_path):
+    flags = [*QUICK, "--model", save_script(Tiny(), tmp_path / "m.pt"), "--count", 2]
+    for clip, blown_up in [("none", True), ("rederive", False)]:
+        for command in ("sample", "compare"):
+            ddim.json(command, *flags, "--clip", clip)
+            assert ("blew up" in ddim.stderr) == blown_up

@@ -41,6 +41,8 @@ struct Model {
   Module module{};
   /// For a diffusers model, the flags that give the images of its DDIM and DDPM schedulers.
   std::vector<std::string> diffusers_flags{};
+  /// Whether loading it again would read the same files, unchanged.
+  std::function<bool()> is_current = [] { return true; };
 };
 
 /// `source` is a bundled model's name, a TorchScript file, a diffusers folder or a name on the Hugging Face Hub.

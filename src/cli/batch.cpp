@@ -93,8 +93,7 @@ int64_t run_lines(std::istream& jobs, const ConsoleOptions& console) {
 }  // namespace
 
 void add_batch(CLI::App& app) {
-  CLI::App& command =
-      *app.add_subcommand("batch", "Run one line of sample flags after another, loading each model once");
+  CLI::App& command = *app.add_subcommand("batch", "Run one line of sample flags after another, keeping models loaded");
   command.footer("Example: for s in 1 2 3; do echo \"--seed $s --out $s.png\"; done | ddim batch -");
   const auto path = std::make_shared<std::string>();
   const auto console = std::make_shared<ConsoleOptions>();

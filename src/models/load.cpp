@@ -6,6 +6,7 @@
 #include "ddim/error.h"
 #include "ddim/model.h"
 #include "io/file.h"
+#include "io/file_stamps.h"
 #include "models/bundled.h"
 #include "models/diffusers/folder.h"
 #include "models/hub/repository.h"
@@ -18,8 +19,9 @@ namespace {
 
 constexpr std::array kBundled{"mnist", "fashion"};
 
-Model from_folder(const fs::path& folder, const Notify& notify) {
+Model from_folder(const fs::path& folder, FileStamps& stamps, const Notify& notify) {
   const auto find = [&](const std::string& file) {
+    stamps.add(folder / file);
     return fs::exists(folder / file) ? std::optional(folder / file) : std::nullopt;
   };
   return diffusers::load_folder(fs::canonical(folder).filename(), find, notify);
@@ -42,7 +44,7 @@ bool looks_like_a_path(const fs::path& source) {
   return fs::exists(*source.begin()) || extension == ".pt" || extension == ".pth" || extension == ".safetensors";
 }
 
-Model find_model(const std::string& source, const Reporter& reporter) {
+Model find_model(const std::string& source, FileStamps& stamps, const Reporter& reporter) {
   if (std::ranges::find(kBundled, source) != kBundled.end()) {
     if (fs::exists(fs::path(source) / "model_index.json")) {
       reporter.notify(fmt::format("using the bundled {0}; for the folder here, give --model ./{0}", source));
@@ -53,7 +55,8 @@ Model find_model(const std::string& source, const Reporter& reporter) {
     model.identity.name = source;
     return model;
   }
-  if (fs::is_directory(source)) return from_folder(source, reporter.notify);
+  if (fs::is_directory(source)) return from_folder(source, stamps, reporter.notify);
+  stamps.add(source);
   if (fs::exists(source)) return load_torchscript(source, reporter.notify);
   if (hub::is_repository_name(source) && !looks_like_a_path(source)) return from_hub(source, reporter);
   throw Error("there is no model {}; give {}, a TorchScript file, a diffusers folder or a Hugging Face OWNER/NAME",
@@ -63,7 +66,10 @@ Model find_model(const std::string& source, const Reporter& reporter) {
 }  // namespace
 
 Model load_model(const std::string& source, const TrainingOverrides& overrides, const Reporter& reporter) {
-  Model model = find_model(source, reporter);
+  FileStamps stamps;
+  if (overrides.schedule) stamps.add(*overrides.schedule);
+  Model model = find_model(source, stamps, reporter);
+  model.is_current = [stamps] { return stamps.are_current(); };
   model.training = settle_training(model.training, overrides, model.identity.name, reporter.notify);
   return model;
 }

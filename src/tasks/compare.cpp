@@ -138,9 +138,9 @@ std::string cell_text(const Json& row, std::string_view column) {
 Json compare(const CompareOptions& options, const Reporter& reporter) {
   const CompareFiles files(options.output);
   files.check(1);
-  const Job job = prepare_job(options.job, reporter, [&](const Model& model) {
-    choose_rows(options, model.training, {.learns_variance = true});
-  });
+  Model model = load_model(options.job.model, options.job.training, reporter);
+  choose_rows(options, model.training, {.learns_variance = true});
+  const Job job = make_job(std::move(model), options.job, reporter);
   const Sampler& sampler = *job.sampler;
   sampler.require_pictures();
   std::vector<Solver> plans;

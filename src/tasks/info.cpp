@@ -36,9 +36,9 @@ Json info(const JobOptions& options, const Reporter& reporter) {
     return record;
   }
   const Stopwatch stopwatch;
-  Json summary;
-  const Job job =
-      prepare_job(options, reporter, [&](const Model& model) { summary["diffusers_flags"] = model.diffusers_flags; });
+  Model model = load_model(options.model, options.training, reporter);
+  Json summary{{"diffusers_flags", model.diffusers_flags}};
+  const Job job = make_job(std::move(model), options, reporter);
   if (summary["diffusers_flags"].size() == 1) {
     reporter.notify(
         "no flags give the images of diffusers' DDIMScheduler: with this config, its steps do not land on its own "

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
+#include <list>
 #include <memory>
 
 #include "ddim/sampler.h"
@@ -22,18 +22,30 @@ struct Job {
   Images images;
 };
 
-/// `check` sees the model before it is compiled, and can refuse the request while that is quick.
-Job prepare_job(const JobOptions& options, const Reporter& reporter, const std::function<void(const Model&)>& check);
-/// Checks that the model allows the solver.
+/// Compiles a model that is loaded already, for the options' images.
+Job make_job(Model model, const JobOptions& options, const Reporter& reporter);
+
+/// Loads the model, and checks that it allows the solver while that is still quick.
+Model load_for(const JobOptions& options, const SolverOptions& solver, const Reporter& reporter);
+
 Job prepare_job(const JobOptions& options, const Reporter& reporter, const SolverOptions& solver);
 
-/// Prepares jobs, loading each model once.
+/// Prepares jobs, and keeps the last few models for as long as their files stay the same.
 class JobCache {
  public:
   Job prepare(const JobOptions& options, const Reporter& reporter, const SolverOptions& solver);
 
  private:
-  std::multimap<std::string, std::shared_ptr<const Sampler>> samplers_;
+  struct Entry {
+    std::string key;
+    std::function<bool()> is_current;
+    std::shared_ptr<const Sampler> sampler;
+  };
+
+  void make_room();
+
+  // The latest first.
+  std::list<Entry> entries_;
 };
 
 }  // namespace ddim

@@ -16,6 +16,9 @@ void pause_openmp(Pause kind);
 /// Bytes of memory, held to the container's limit.
 int64_t usable_memory();
 
+/// Bytes of memory that this process holds now.
+int64_t resident_memory();
+
 /// Cores' worth of time that the control group `group` and its parents allow. Infinite if they set no quota.
 double core_quota(const std::filesystem::path& mount, const std::filesystem::path& group);
 

@@ -1,4 +1,5 @@
 import io
+import itertools
 import json
 import signal
 import subprocess
@@ -6,9 +7,10 @@ import subprocess
 import numpy as np
 import pytest
 import torch
+from diffusers import UNet2DModel
 from PIL import Image
 
-from references import Tiny, save_script
+from references import SMALL_UNET, Tiny, save_script
 
 SETTINGS = [
     "--steps 4 --eta 0.3 --spacing quadratic --variance beta --clip keep --precision fast",
@@ -101,14 +103,48 @@ def test_lines_that_end_in_cr_alone_are_not_taken_for_one(ddim, tmp_path):
     ddim.refuses("batch", "jobs.txt", saying="CR alone")
 
 
-def test_a_co_process_answers_each_line_and_loads_a_model_once(ddim, tmp_path):
-    model = save_script(Tiny(), tmp_path / "m.pt")
-    process = subprocess.Popen(
-        ddim.command("batch", "-"), cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    )
-    for seed in range(3):
-        print(f"--model m.pt --seed {seed} --out {seed}.png", file=process.stdin, flush=True)
-        assert json.loads(process.stdout.readline())["files"] == [f"{seed}.png"]
-        model.unlink(missing_ok=True)
-    process.send_signal(signal.SIGTERM)
-    assert process.wait(60) in (-signal.SIGTERM, 128 + signal.SIGTERM)
+@pytest.fixture
+def ask(ddim, tmp_path):
+    """Gives a line to a co-process. A model that lacks a ddim.json draws a notice each time that it is loaded."""
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    process = subprocess.Popen(ddim.command("batch", "-"), cwd=tmp_path, text=True, **pipes)
+    numbers = itertools.count()
+
+    def ask(flags):
+        print(f"{flags} --steps 2 --count 1 --out {next(numbers)}.npy", file=process.stdin, flush=True)
+        return np.load(tmp_path / json.loads(process.stdout.readline())["files"][0])
+
+    def count_loads():
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(60) in (-signal.SIGTERM, 128 + signal.SIGTERM)
+        return process.stderr.read().count("assuming")
+
+    ask.count_loads = count_loads
+    yield ask
+    process.kill()
+
+
+def test_a_co_process_keeps_only_the_last_four_models(tmp_path, ask):
+    for name in "abcde":
+        torch.jit.script(Tiny()).save(tmp_path / f"{name}.pt")
+    for name in "abcd" + "dcba" + "e" + "abc" + "d":
+        ask(f"--model {name}.pt --shape 3x8x6 --train-steps 9 --schedule cosine")
+    assert ask.count_loads() == 6
+
+
+@pytest.mark.parametrize("replaced", ["m.pt", "betas.npy", "decoder.pt", "folder"])
+def test_a_co_process_notices_a_replaced_file(ddim, tmp_path, ask, replaced):
+    writers = {
+        "m.pt": lambda path: save_script(Tiny(), path),
+        "betas.npy": lambda path: np.save(path, torch.rand(9).numpy() / 2),
+        "decoder.pt": lambda path: torch.jit.script(torch.nn.Conv2d(3, 3, 1)).save(path),
+        "folder": lambda path: UNet2DModel(**SMALL_UNET).save_pretrained(path),
+    }
+    for name, write in writers.items():
+        write(tmp_path / name)
+    flags = f"--model {'folder' if replaced == 'folder' else 'm.pt'} --schedule betas.npy --decoder decoder.pt"
+    before = ask(flags)
+    writers[replaced](tmp_path / replaced)
+    after = ask(flags)
+    assert np.array_equal(after, ddim.array(*flags.split(), "--steps", 2, "--count", 1))
+    assert not np.array_equal(after, before)

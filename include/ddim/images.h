@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "ddim/loop.h"
 #include "ddim/network.h"
-#include "ddim/plan.h"
 #include "ddim/training.h"
 
 namespace ddim {
@@ -44,6 +44,8 @@ struct Edit {
   Plan inversion{};
   std::vector<int64_t> source_classes{};
   double source_guidance = 1;
+  /// Hears how each run of its refinements ended, from several threads at once.
+  std::function<void(int64_t index, RefinementReport)> observe_refinement{};
   /// If defined, an image stays its original wherever this is false.
   at::Tensor mask{};
 };

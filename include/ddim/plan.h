@@ -41,6 +41,9 @@ struct Step {
   std::optional<VarianceBounds> learned{};
   /// Whether the sum is clamped as an x0 is.
   bool clamps = false;
+  /// If not zero, the step refines a guess. An image skips the rest of a run of such steps once one moves it by less
+  /// than this, as a root mean square, or once they stop helping.
+  double tolerance = 0;
 
   /// Adds to the weight of a term that is there already.
   void add(Term::Of of, size_t step, double weight);
@@ -66,9 +69,10 @@ Plan dpm_solver_plan(const NoiseSchedule& schedule, std::span<const int> timeste
 /// UniPC of order 2 with B(h) = e^h - 1, of Zhao et al. 2023.
 Plan unipc_plan(const NoiseSchedule& schedule, std::span<const int> timesteps, const PlanOptions& options = {});
 
-/// Undoes the eta 0 `ddim_plan` of the same arguments, with 1 + `refinements` calls for each of its steps.
+/// Undoes the eta 0 `ddim_plan` of the same arguments, with 1 + `refinements` calls for each of its steps. With a
+/// `tolerance`, on the scale of the samples, it makes only as many of those as an image needs to converge.
 Plan inversion_plan(const NoiseSchedule& schedule, std::span<const int> timesteps, int refinements,
-                    const PlanOptions& options = {});
+                    const PlanOptions& options = {}, double tolerance = 0);
 
 /// `ddim_plan`, going back `repeats` times over each step, so that what is repainted comes to fit what is kept. After
 /// RePaint, of Lugmayr et al. 2022.

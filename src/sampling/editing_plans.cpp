@@ -5,7 +5,7 @@ namespace ddim {
 
 // Each call takes the forward step from the guess, and moves the guess by what that misses of the state in hand.
 Plan inversion_plan(const NoiseSchedule& schedule, std::span<const int> timesteps, int refinements,
-                    const PlanOptions& options) {
+                    const PlanOptions& options, double tolerance) {
   if (options.eta != 0) throw UsageError("only eta 0 can be run backwards; drop --eta");
   const std::vector<Hop> hops = hops_of(schedule, timesteps, options);
   const Plan forward = ddim_plan(schedule, timesteps, options);
@@ -17,6 +17,8 @@ Plan inversion_plan(const NoiseSchedule& schedule, std::span<const int> timestep
       const double share = round == 0 && hops[i].p > 0 ? std::sqrt(hops[i].a / hops[i].p) : 1;
       const size_t guess = plan.size();
       Step& step = plan.emplace_back(Step{.timestep = hops[i].timestep, .alpha_bar = hops[i].a});
+      // The state holds only this share of the sample.
+      if (round > 0) step.tolerance = tolerance * std::sqrt(hops[i].p);
       step.add(Term::Of::kState, guess, 1);
       step.add(Term::Of::kState, in_hand, share);
       for (const Term& term : forward[i].terms) step.add(term.of, guess, -share * term.weight);

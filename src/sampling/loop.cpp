@@ -5,6 +5,7 @@
 #include "ddim/error.h"
 #include "sampling/blend.h"
 #include "sampling/finite.h"
+#include "sampling/refinement.h"
 
 namespace ddim {
 namespace {
@@ -19,12 +20,18 @@ std::map<Key, size_t> last_uses(const Plan& plan) {
   return last;
 }
 
+size_t end_of_refinements(const Plan& plan, size_t i) {
+  while (i < plan.size() && plan[i].tolerance != 0) ++i;
+  return i;
+}
+
 }  // namespace
 
 at::Tensor run_plan(const Plan& plan, at::Tensor x, const LoopHooks& hooks) {
   const std::map<Key, size_t> last_use = last_uses(plan);
   const auto clamped = [&](const at::Tensor& values) { return hooks.clamp ? hooks.clamp(values) : values; };
   std::map<Key, at::Tensor> seen;
+  std::optional<Refinement> refinement;
   for (size_t i = 0; i < plan.size(); ++i) {
     const Step& step = plan[i];
     const auto require_finite = [&](const at::Tensor& values) {
@@ -45,10 +52,22 @@ at::Tensor run_plan(const Plan& plan, at::Tensor x, const LoopHooks& hooks) {
     if (step.noise != 0)
       next.add(step.noise, step.learned ? hooks.draw_noise().mul(estimate.deviation) : hooks.draw_noise());
     if (step.learned || i + 1 == plan.size()) require_finite(next.sum());
-    x = report.after = step.clamps ? clamped(next.sum()) : next.sum();
+    x = step.clamps ? clamped(next.sum()) : next.sum();
 
+    if (step.tolerance != 0) {
+      if (!refinement) refinement.emplace(report.before);
+      x = refinement->advance(report.before, x, step.tolerance);
+      if (const size_t last = end_of_refinements(plan, i) - 1; i == last || refinement->has_stopped()) {
+        x = refinement->result();
+        for (int64_t row = 0; hooks.observe_refinement && row < x.size(0); ++row)
+          hooks.observe_refinement(row, refinement->report(row));
+        refinement.reset();
+        i = last;
+      }
+    }
+    report.after = x;
     std::erase_if(seen,
-                  [&](const auto& entry) { return !last_use.contains(entry.first) || last_use.at(entry.first) == i; });
+                  [&](const auto& entry) { return !last_use.contains(entry.first) || last_use.at(entry.first) <= i; });
     if (hooks.observe) hooks.observe(report);
   }
   return x;

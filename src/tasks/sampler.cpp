@@ -101,7 +101,7 @@ void Sampler::stream(const Plan& plan, const Images& images, std::span<const int
   std::mutex reporting;
   double calls_done = 0;
   const auto count_calls = [&](size_t calls) {
-    if (!progress) return;
+    if (!progress || calls == 0) return;
     const std::scoped_lock lock(reporting);
     calls_done += static_cast<double>(calls);
     progress(calls_done / static_cast<double>(indices.size() * (edit.inversion.size() + plan.size())));
@@ -116,11 +116,26 @@ void Sampler::stream(const Plan& plan, const Images& images, std::span<const int
           weight != 1 ? guided(worker.network, *training_.null_class, weight, training_.shape[0]) : worker.network,
           training_, conditioning_of(images, classes, own));
     };
+    // Steps that are skipped count as done.
+    const auto run = [&](const Plan& steps, const at::Tensor& start, LoopHooks hooks, const Watcher& watcher) {
+      size_t done = 0;
+      const auto reach = [&](size_t step) { count_calls(own.size() * (step - std::exchange(done, step))); };
+      hooks.observe = [&](const StepReport& step) {
+        if (watcher) watcher(own, step);
+        reach(step.index + 1);
+      };
+      at::Tensor end = run_plan(steps, start, hooks);
+      reach(steps.size());
+      return end;
+    };
     ImageNoise noise(images.seed, own, training_.shape);
     LoopHooks hooks{.denoise = {},
                     .clamp = [&](const at::Tensor& x0) { return clamp_estimate(training_, x0); },
                     .draw_noise = [&] { return noise.draw(); },
-                    .observe = [&](const StepReport&) { count_calls(own.size()); }};
+                    .observe_refinement =
+                        [&](int64_t row, RefinementReport report) {
+                          if (edit.observe_refinement) edit.observe_refinement(own[row], report);
+                        }};
     // Drawn even when it is replaced, so that a step's noise never repeats it.
     at::Tensor x = noise.draw();
     const auto samples_from = [&](const Rows& rows) {
@@ -136,16 +151,12 @@ void Sampler::stream(const Plan& plan, const Images& images, std::span<const int
     if (originals.defined()) {
       x = Blend().add(std::sqrt(edit.alpha_bar), originals).add(std::sqrt(1 - edit.alpha_bar), x).sum();
       hooks.denoise = denoiser(edit.source_classes, edit.source_guidance);
-      x = run_plan(edit.inversion, x, hooks);
+      x = run(edit.inversion, x, hooks, {});
     }
 
     hooks.denoise = denoiser(images.classes, images.guidance);
     if (edit.mask.defined()) hooks.denoise = masked(hooks.denoise, edit.mask, originals);
-    hooks.observe = [&](const StepReport& step) {
-      if (watch) watch(own, step);
-      count_calls(own.size());
-    };
-    x = run_plan(plan, x, hooks);
+    x = run(plan, x, hooks, watch);
     // The clamp and the last step's rounding must not touch them either.
     if (edit.mask.defined()) x = x.where(edit.mask, originals);
     if (receive) receive(own, decode(x, worker.threads));

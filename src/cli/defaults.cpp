@@ -7,6 +7,7 @@
 #include "cli/console.h"
 #include "io/file.h"
 #include "io/words.h"
+#include "tasks/editing/inversion.h"
 #include "tasks/record.h"
 
 namespace ddim::cli {
@@ -74,6 +75,38 @@ Json hashes_in(const Json& settings, const char* key) {
   return hashes;
 }
 
+// Adds a check that the files that the record names are still the same. One that the user gave in its place may be
+// reported.
+void supply_all(CLI::App& command, const Json& flags, const Json& record, const std::filesystem::path& path,
+                bool reports_given, SampleOptions& options) {
+  std::set<std::string> supplied;
+  for (const auto& item : flags.items()) {
+    if (supply(command, flag_for(item.key()), words_of(item.value()))) supplied.insert(item.key());
+  }
+  options.checks.emplace_back([=](const std::filesystem::path&, const Json& made) {
+    for (const auto& [key, flag] : {std::pair{"model", "model"},
+                                    {"noise", "noise"},
+                                    {"decoder", "decoder"},
+                                    {"plan", "plan"},
+                                    {"conditions", "condition"}}) {
+      if (!has_field(record["settings"], key) || !has_field(made["settings"], key) ||
+          hashes_in(record["settings"], key) == hashes_in(made["settings"], key))
+        continue;
+      if (supplied.contains(flag))
+        throw Error("{} was made with another {} of that name; give it with --{}", path.string(), flag, flag);
+      if (reports_given)
+        say(fmt::format("{} was made with another {}, so the images will differ", path.string(), flag));
+    }
+  });
+}
+
+bool names_model(const std::string& source, const Json& model) {
+  if (std::filesystem::is_regular_file(source) && identify(source).hash == field<std::string>(model, "hash"))
+    return true;
+  const auto name = field<std::string>(model, "name");
+  return source == name || real_path(source).filename() == name;
+}
+
 }  // namespace
 
 void apply_config(CLI::App& command, const std::filesystem::path& path) {
@@ -97,27 +130,23 @@ void apply_record(CLI::App& command, const std::filesystem::path& path, SampleOp
   const Json record = read_record(path);
   if (record.contains("rows") || has_field(field(record, "settings", Json()), "command"))
     throw UsageError("{} was made by another command; give --from a picture from `ddim sample`", path.string());
-  std::set<std::string> supplied;
-  within(path.string(), [&] {
-    const Json flags = flags_in(record, command);
-    for (const auto& item : flags.items()) {
-      if (supply(command, flag_for(item.key()), words_of(item.value()))) supplied.insert(item.key());
-    }
+  within(path.string(), [&] { supply_all(command, flags_in(record, command), record, path, true, options); });
+}
+
+void apply_inversion(CLI::App& command, SampleOptions& options) {
+  const std::filesystem::path noise = options.job.images.noise;
+  const std::optional<Json> record = record_of_inversion(noise);
+  if (!record) return;
+  within(noise.string(), [&] {
+    if (command.count("--model") > 0 && !names_model(options.job.model, field<Json>((*record)["settings"], "model")))
+      return;
+    Json flags = flags_in(*record, command);
+    // These say which images are made and by what, and not which pictures the latents stand for.
+    for (const char* key : {"first", "count", "seed", "engine", "avx2", "precision", "sampler", "eta", "variance"})
+      flags.erase(key);
+    supply_all(command, flags, *record, noise, false, options);
   });
-  options.checks.emplace_back([=](const std::filesystem::path&, const Json& made) {
-    for (const auto& [key, flag] : {std::pair{"model", "model"},
-                                    {"noise", "noise"},
-                                    {"decoder", "decoder"},
-                                    {"plan", "plan"},
-                                    {"conditions", "condition"}}) {
-      if (!has_field(record["settings"], key) || !has_field(made["settings"], key) ||
-          hashes_in(record["settings"], key) == hashes_in(made["settings"], key))
-        continue;
-      if (supplied.contains(flag))
-        throw Error("{} was made with another {} of that name; give it with --{}", path.string(), flag, flag);
-      say(fmt::format("{} was made with another {}, so the images will differ", path.string(), flag));
-    }
-  });
+  options.inversion = record;
 }
 
 }  // namespace ddim::cli

@@ -13,4 +13,7 @@ void apply_config(CLI::App& command, const std::filesystem::path& path);
 /// The record of an output. It adds a check that the model and the other files are still the same.
 void apply_record(CLI::App& command, const std::filesystem::path& path, SampleOptions& options);
 
+/// If the noise comes from `invert` and the same model, the settings that give its pictures back.
+void apply_inversion(CLI::App& command, SampleOptions& options);
+
 }  // namespace ddim::cli

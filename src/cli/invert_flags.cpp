@@ -13,8 +13,8 @@ void add_invert_flags(CLI::App& command, InvertOptions& options, ConsoleOptions&
   add_input_flags(command, options.job.images);
   add_solver_flags(command, options.solver);
   Flags(command, "Sampling")
-      .number<int>("--refine", options.refinements, fmt::format("Further calls at each step [{}]", kDefaultRefinements),
-                   0, kMaxRefinements);
+      .number<int>("--refine", options.refinements, "Further calls at each step [until it converges]", 0,
+                   kMaxRefinements);
   add_output_flags(command, options.output, console, forms);
   add_model_flags(command, options.job);
   add_engine_flags(command, options.job.engine);

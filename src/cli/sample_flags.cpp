@@ -52,6 +52,7 @@ void SampleFlags::parse(std::vector<std::string> words) {
 void SampleFlags::complete() {
   if (!config_.empty()) apply_config(command_, config_);
   if (!from_.empty()) apply_record(command_, from_, options);
+  if (from_.empty() && !options.job.images.noise.empty()) apply_inversion(command_, options);
 }
 
 }  // namespace ddim::cli

@@ -18,7 +18,7 @@ class SampleFlags {
   /// Takes the words of a line, which may start with `ddim sample`.
   void parse(std::vector<std::string> words);
 
-  /// After parsing, fills in what `--config` and then `--from` supply.
+  /// After parsing, fills in what `--config` and then `--from` or an inverted `--noise` supply.
   void complete();
 
   SampleOptions options;

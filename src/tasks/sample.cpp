@@ -1,7 +1,7 @@
 #include "tasks/sample.h"
 
 #include "ddim/files.h"
-#include "tasks/editing/invert.h"
+#include "tasks/editing/inversion.h"
 #include "tasks/layer_table.h"
 #include "tasks/production.h"
 #include "tasks/stopwatch.h"
@@ -40,7 +40,8 @@ Json sample(const SampleOptions& options, const Reporter& reporter, JobCache& ca
     check(output.path, order.record);
     if (!options.trace.empty()) check(trace_output.path, order.record);
   }
-  report_unlike_inversion(options.job.images.noise, order.record, reporter.notify);
+  if (options.inversion)
+    report_unlike_inversion(options.job.images.noise, *options.inversion, order.record, reporter.notify);
 
   std::optional<PathRecorder> paths;
   if (!options.trace.empty() && job.images.count > 0) {

@@ -14,6 +14,8 @@ struct SampleOptions {
   std::optional<std::string> plan{};
   std::optional<Shard> shard{};
   OutputOptions output{};
+  /// The record of the inversion that made the noise, if one did.
+  std::optional<Json> inversion{};
   /// Where to show the path, if anywhere.
   std::filesystem::path trace{};
   /// Each sees the output's path and record before anything is written, and may refuse them.

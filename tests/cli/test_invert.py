@@ -49,9 +49,58 @@ def test_a_finished_reconstruction_is_measured_again(ddim, digits):
 
 def test_a_model_with_classes_comes_back_with_its_defaults(ddim, tmp_path):
     ddim.json("sample", "--model", "fashion", "--steps", 5, "--class", "7,8", "--count", 2, "--out", "in.npz")
-    ddim.json("invert", "in.npz", "--model", "fashion", "--out", "z.npy")
-    back = ddim.array("--noise", "z.npy", "--model", "fashion")
+    ddim.json("invert", "in.npz", "--model", "fashion", "--steps", 10, "--out", "z.npy")
+    back = ddim.array("--noise", "z.npy")
+    assert [ddim.summary[key] for key in ("class", "steps")] == [[10], 10] and ddim.stderr == ""
     assert np.mean((back[:, 0] / 2 + 0.5 - np.load(tmp_path / "in.npz")["arr_0"][..., 0] / 255) ** 2) < 1e-4
+
+
+def test_a_picture_has_one_latent_wherever_it_stands(ddim, tmp_path):
+    ddim.json("sample", "--model", "fashion", "--steps", 5, "--count", 2, "--out", "in/")
+    flags = ["--model", "fashion", "--steps", 5]
+    ddim.json(
+        "invert",
+        "in/0-000000.png",
+        "in/0-000001.png",
+        "in/0-000000.png",
+        *flags,
+        "--threads",
+        1,
+        "--batch",
+        2,
+        "--out",
+        "z.npy",
+    )
+    latents = np.load(tmp_path / "z.npy")
+    assert np.array_equal(latents[0], latents[2])
+
+
+def test_sampling_takes_what_the_user_leaves_out_from_the_inversion(ddim, tmp_path):
+    torch.jit.script(Tiny()).save(tmp_path / "bare.pt")
+    np.save(tmp_path / "x.npy", np.random.default_rng(0).uniform(-1, 1, (2, *Tiny.SHAPE)))
+    flags = ["--model", "bare.pt", "--shape", "3x8x6", "--train-steps", 50, "--schedule", "cosine", "--prediction", "v"]
+    flags += ["--timesteps", "40,20,3", "--clip", "none"]
+    ddim.json("invert", "x.npy", *flags, "--out", "z.npy")
+    expected = ddim.array("--noise", "z.npy", *flags)
+    assert relative_error(expected, np.load(tmp_path / "x.npy")) < 5e-3
+    (tmp_path / "bare.pt").rename(tmp_path / "renamed.pt")
+    assert np.array_equal(ddim.array("--noise", "z.npy", "--model", "renamed.pt"), expected)
+    ddim.array("--noise", "z.npy", "--model", save_script(Tiny(), tmp_path / "other.pt"))
+    assert ddim.summary["steps"] == 50 and "was inverted with" in ddim.stderr
+    save_script(Tiny(), tmp_path / "bare.pt")
+    ddim.refuses("sample", "--noise", "z.npy", saying="another model of that name")
+
+
+class Steep(torch.nn.Module):
+    def forward(self, x, t):
+        return torch.sin(40 * x)
+
+
+def test_an_inversion_that_does_not_converge_says_so(ddim, tmp_path):
+    np.save(tmp_path / "x.npy", np.random.default_rng(0).uniform(-1, 1, (2, *Tiny.SHAPE)))
+    summary = ddim.json("invert", "x.npy", "--model", save_script(Steep(), tmp_path / "m.pt"), "--steps", 4)
+    assert "has not converged for 2 pictures" in ddim.stderr and "of x.npy" in ddim.stderr
+    assert 4 < summary["calls"] <= 4 * 21
 
 
 def test_what_cannot_be_inverted(ddim, digits):

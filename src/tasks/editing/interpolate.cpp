@@ -2,6 +2,7 @@
 
 #include "sampling/noise.h"
 #include "sampling/slerp.h"
+#include "tasks/editing/inversion.h"
 #include "tasks/editing/originals.h"
 #include "tasks/production.h"
 
@@ -14,10 +15,8 @@ std::vector<std::string> common_class(const InterpolateOptions& options, const T
   const std::vector<std::string>& given = options.common.job.images.classes;
   const std::vector<int64_t> classes = choose_classes(training, given);
   if (!given.empty() && classes.size() > 1) throw UsageError("every frame has the same class; give --class just one");
-  if (!given.empty() || classes.empty()) return given;
-  if (!has_pictures) return {std::to_string(classes[std::get<SeedImage>(options.ends[0]).index % classes.size()])};
-  if (!training.null_class) throw UsageError("the model needs to know what the pictures show; give --class");
-  return {std::to_string(*training.null_class)};
+  if (has_pictures || !given.empty() || classes.empty()) return classes_of_pictures(training, given);
+  return {std::to_string(classes[std::get<SeedImage>(options.ends[0]).index % classes.size()])};
 }
 
 }  // namespace
@@ -30,12 +29,13 @@ Json interpolate(const InterpolateOptions& options, const Reporter& reporter) {
   if (common.inputs.empty() && common.refinements) throw UsageError("two seeds need no inversion; drop --refine");
   if (!common.inputs.empty() && !common.job.decoder.empty())
     throw UsageError("a decoder cannot be run backwards; give two seeds, or drop --decoder");
-  auto [job, solver] = prepare_inversion(common, reporter);
-  if (solver.options.eta != 0) throw UsageError("only at eta 0 does the noise decide the image; drop --eta or ddpm");
-  const Sampler& sampler = *job.sampler;
-  common.job.images.classes = common_class(options, sampler.training(), !common.inputs.empty());
+  Model model = load_for_pictures(common, reporter);
+  common.job.images.classes = common_class(options, model.training, !common.inputs.empty());
   common.job.images.count = options.frames;
-  job.images = choose_images(sampler.training(), common.job.images);
+  Job job = make_job(std::move(model), common.job, reporter);
+  const Sampler& sampler = *job.sampler;
+  const Solver solver = make_solver(sampler.training(), common.solver, sampler.traits());
+  if (solver.options.eta != 0) throw UsageError("only at eta 0 does the noise decide the image; drop --eta or ddpm");
 
   Json settings{{"command", "interpolate"}, {"frames", options.frames}};
   std::array<at::Tensor, 2> latents;
@@ -47,9 +47,9 @@ Json interpolate(const InterpolateOptions& options, const Reporter& reporter) {
       continue;
     }
     const auto& path = std::get<fs::path>(options.ends[side]);
-    const Originals picture({path}, job.sampler, reporter.notify);
+    const Originals picture({path}, sampler.training(), reporter.notify);
     if (picture.count() != 1) throw UsageError("{} holds {} pictures; give one", path.string(), picture.count());
-    latents[side] = picture.load(1, reporter)(std::array<int64_t, 1>{})[0];
+    latents[side] = picture.load(1, sampler.engine(), reporter)(std::array<int64_t, 1>{})[0];
     picture_frames.push_back(side * (options.frames - 1));
     settings["ends"].push_back(picture.describe());
   }
@@ -60,24 +60,29 @@ Json interpolate(const InterpolateOptions& options, const Reporter& reporter) {
     return slerp(latents[0], latents[1], shares);
   };
   job.images.noise = walk;
-  Plan inversion;
+  int64_t inversion_calls = 0;
   if (!picture_frames.empty()) {
+    Inversion inversion(solver, sampler.training(), common.refinements);
+    settings["refine"] = inversion.setting();
     // So far an end that is a picture holds the picture itself.
-    inversion = inversion_of(solver, sampler.training(), common.refinements);
-    settings["refine"] = common.refinements.value_or(kDefaultRefinements);
+    Images pictures = job.images;
+    pictures.edit = inversion.edit(walk, pictures);
     std::array<at::Tensor, 2> found = latents;
     sampler.stream(
-        inversion, job.images, picture_frames,
+        {}, pictures, picture_frames,
         [&](std::span<const int64_t> frames, const at::Tensor& rows) {
           for (int64_t i = 0; i < std::ssize(frames); ++i) found[frames[i] == 0 ? 0 : 1] = rows[i];
         },
         reporter.stage("inverting"));
     latents = found;
+    inversion_calls = inversion.most_calls() * std::ssize(picture_frames);
+    inversion.report_misses(
+        [&](int64_t frame) { return std::get<fs::path>(options.ends[frame == 0 ? 0 : 1]).string(); }, reporter.notify);
   }
   Order order = make_order(common.job, job, solver, common.output, settings);
   order.strip = true;
   Json summary = produce(order, reporter);
-  summary["inversion_calls"] = inversion.size() * picture_frames.size();
+  summary["inversion_calls"] = inversion_calls;
   return summary;
 }
 

@@ -6,7 +6,6 @@
 
 namespace ddim {
 
-constexpr int kDefaultRefinements = 3;
 constexpr int kMaxRefinements = 100;
 
 /// What every command that starts from a user's pictures is told.
@@ -14,7 +13,7 @@ struct InvertOptions {
   std::vector<std::filesystem::path> inputs{};
   JobOptions job{};
   SolverOptions solver{};
-  /// Further calls at each step.
+  /// Further calls at each step. By default an inversion makes as many as it needs.
   std::optional<int> refinements{};
   OutputOptions output{};
 };
@@ -25,13 +24,10 @@ Json invert(const InvertOptions& options, const Reporter& reporter);
 /// Samples back from that noise, and measures how far the result is from each picture.
 Json reconstruct(const InvertOptions& options, const Reporter& reporter);
 
-/// Checks the output and loads the model. The job's images are left for the caller to choose.
-std::pair<Job, Solver> prepare_inversion(const InvertOptions& options, const Reporter& reporter);
+/// Checks the output and loads the model.
+Model load_for_pictures(const InvertOptions& options, const Reporter& reporter);
 
-/// Refuses a solver that cannot be run backwards.
-Plan inversion_of(const Solver& solver, const Training& training, std::optional<int> refinements);
-
-/// Says so if the noise comes from `invert`, and the record's settings will not give its pictures back.
-void report_unlike_inversion(const std::filesystem::path& noise, const Json& record, const Notify& notify);
+/// The classes that were given, or else "no class": a picture should not be taken for each class in turn.
+std::vector<std::string> classes_of_pictures(const Training& training, const std::vector<std::string>& given);
 
 }  // namespace ddim

@@ -23,6 +23,8 @@ namespace {
 // Beyond this, pictures are read again when their turn comes.
 constexpr int64_t kKeptBytes = 64 << 20;
 
+bool takes_pictures(const Training& training) { return is_picture(training.shape) && !training.latent; }
+
 at::Tensor fitted(at::Tensor pixels, const Shape& shape, const std::function<void(const std::string&)>& note) {
   const bool transparent = is_partly_transparent(pixels);
   if (transparent) note("laid on a plain background");
@@ -49,9 +51,9 @@ void require_range(const at::Tensor& array, const fs::path& path, Range range) {
 }
 
 // Floats or uint8, with a row for each sample. Pictures have their channels first.
-at::Tensor read_array(const fs::path& path, const Sampler& sampler) {
-  const Shape& shape = sampler.training().shape;
-  const bool pictures = sampler.traits().makes_pixels;
+at::Tensor read_array(const fs::path& path, const Training& training) {
+  const Shape& shape = training.shape;
+  const bool pictures = takes_pictures(training);
   const ArrayStream stream = open_array(path);
   if (stream.shape.empty() || std::ranges::count(stream.shape, 0) > 0) throw Error("{} is empty", path.string());
   at::Tensor array = stream.next(stream.shape[0]);
@@ -63,7 +65,7 @@ at::Tensor read_array(const fs::path& path, const Sampler& sampler) {
   }
   if (!fits) array = channels_first(array, path);
   if (pictures && array.scalar_type() != at::kByte && !matches_its_record(path))
-    require_range(array, path, sampler.training().range);
+    require_range(array, path, training.range);
   return array;
 }
 
@@ -74,8 +76,8 @@ bool is_array(const fs::path& path) {
 
 }  // namespace
 
-Originals::Originals(const std::vector<fs::path>& paths, std::shared_ptr<const Sampler> sampler, const Notify& notify)
-    : sampler_(std::move(sampler)) {
+Originals::Originals(const std::vector<fs::path>& paths, Training training, const Notify& notify)
+    : training_(std::move(training)) {
   for (const fs::path& path : paths) {
     if (fs::is_directory(path)) {
       const Listing listing = list_pictures(path);
@@ -84,15 +86,15 @@ Originals::Originals(const std::vector<fs::path>& paths, std::shared_ptr<const S
       for (const fs::path& file : listing.pictures) add(file, {});
     } else {
       open_file(path);
-      add(path, is_array(path) ? read_array(path, *sampler_) : at::Tensor());
+      add(path, is_array(path) ? read_array(path, training_) : at::Tensor());
     }
   }
 }
 
 void Originals::add(const fs::path& path, const at::Tensor& array) {
-  if (!array.defined() && !sampler_->traits().makes_pixels) {
+  if (!array.defined() && !takes_pictures(training_)) {
     throw UsageError("the model works on samples of shape {}, not on pictures; give them as an .npy",
-                     fmt::join(sampler_->training().shape, "x"));
+                     fmt::join(training_.shape, "x"));
   }
   sources_.push_back({path, count_, array});
   count_ += array.defined() ? array.size(0) : 1;
@@ -105,6 +107,12 @@ std::vector<fs::path> Originals::files() const {
   return paths;
 }
 
+std::string Originals::name_of(int64_t index) const {
+  const Source& source = source_of(index);
+  return source.array.defined() ? fmt::format("row {} of {}", index - source.first, source.path.string())
+                                : source.path.string();
+}
+
 Json Originals::describe() const { return {{"count", count_}, {"hash", hash_files(files())}}; }
 
 const Originals::Source& Originals::source_of(int64_t index) const {
@@ -112,7 +120,7 @@ const Originals::Source& Originals::source_of(int64_t index) const {
 }
 
 at::Tensor Originals::read(int64_t index, const Change& note) const {
-  const Training& training = sampler_->training();
+  const Training& training = training_;
   const Source& source = source_of(index);
   const auto sample_of = [&](const at::Tensor& pixels) {
     return to_samples(fitted(pixels, training.shape, note), training.range)[0];
@@ -127,15 +135,15 @@ at::Tensor Originals::read(int64_t index, const Change& note) const {
              : sample_of(to_pixels(values.unsqueeze(0), training.range)[0]);
 }
 
-Rows Originals::load(int64_t used, const Reporter& reporter) const {
+Rows Originals::load(int64_t used, const Engine& engine, const Reporter& reporter) const {
   constexpr int64_t kPicturesAtOnce = 8;
-  const int64_t bytes = c10::multiply_integers(sampler_->training().shape) * static_cast<int64_t>(sizeof(float));
+  const int64_t bytes = c10::multiply_integers(training_.shape) * static_cast<int64_t>(sizeof(float));
   std::vector<at::Tensor> kept(std::min(used, kKeptBytes / bytes));
   std::map<std::string, std::pair<int64_t, int64_t>> count_and_example;
   std::mutex noting;
   double done = 0;
   const Progress progress = reporter.stage("reading");
-  for_each_batch(sampler_->engine(), used, kPicturesAtOnce, [&](const Worker&, int64_t first, int64_t size) {
+  for_each_batch(engine, used, kPicturesAtOnce, [&](const Worker&, int64_t first, int64_t size) {
     for (int64_t index = first; index < first + size; ++index) {
       const at::Tensor sample = read(index, [&](const std::string& change) {
         const std::scoped_lock lock(noting);
@@ -147,7 +155,7 @@ Rows Originals::load(int64_t used, const Reporter& reporter) const {
     }
   });
   for (const auto& [change, pictures] : count_and_example) {
-    reporter.notify(pictures.first == 1 ? fmt::format("{} was {}", source_of(pictures.second).path.string(), change)
+    reporter.notify(pictures.first == 1 ? fmt::format("{} was {}", name_of(pictures.second), change)
                                         : fmt::format("{} pictures were {}", pictures.first, change));
   }
   return [all = std::make_shared<const Originals>(*this), used,

@@ -11,17 +11,18 @@ namespace ddim {
 class Originals {
  public:
   /// Finds them, and reads no pixel yet.
-  Originals(const std::vector<std::filesystem::path>& paths, std::shared_ptr<const Sampler> sampler,
-            const Notify& notify);
+  Originals(const std::vector<std::filesystem::path>& paths, Training training, const Notify& notify);
 
   int64_t count() const { return count_; }
   std::vector<std::filesystem::path> files() const;
+  /// Its file, with its row if that is an array.
+  std::string name_of(int64_t index) const;
   /// Their number and hash, for a record.
   Json describe() const;
 
   /// The first `used` as samples of the model, taken in turn. Every one is read now, so that a broken file stops the
   /// work before it starts, and the user is told what had to change.
-  Rows load(int64_t used, const Reporter& reporter) const;
+  Rows load(int64_t used, const Engine& engine, const Reporter& reporter) const;
 
  private:
   struct Source {
@@ -36,7 +37,7 @@ class Originals {
   const Source& source_of(int64_t index) const;
   at::Tensor read(int64_t index, const Change& note) const;
 
-  std::shared_ptr<const Sampler> sampler_;
+  Training training_;
   std::vector<Source> sources_;
   int64_t count_ = 0;
 };

@@ -21,12 +21,14 @@ find_package(hwy 1.2 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
 find_library(EXIF_LIBRARY exif REQUIRED)
-find_library(TURBOJPEG_LIBRARY turbojpeg REQUIRED)
+find_library(WEBP_LIBRARY webp REQUIRED)
+find_library(WEBP_DEMUX_LIBRARY webpdemux REQUIRED)
 find_library(ZIP_LIBRARY zip REQUIRED)
 find_path(EXIF_INCLUDE_DIR libexif/exif-data.h REQUIRED)
-find_path(TURBOJPEG_INCLUDE_DIR turbojpeg.h REQUIRED)
+find_path(WEBP_INCLUDE_DIR webp/demux.h REQUIRED)
 find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_path(STB_INCLUDE_DIR stb_image_write.h PATH_SUFFIXES stb)
@@ -63,10 +65,10 @@ set_target_properties(ddim_library PROPERTIES OUTPUT_NAME ddim EXPORT_NAME ddim 
 target_compile_features(ddim_library PUBLIC cxx_std_20)
 target_include_directories(ddim_library PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_include_directories(ddim_library SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated ${STB_INCLUDE_DIR}
-                           ${EXIF_INCLUDE_DIR} ${TURBOJPEG_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${ZIP_INCLUDE_DIR})
+                           ${EXIF_INCLUDE_DIR} ${WEBP_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${ZIP_INCLUDE_DIR})
 target_link_libraries(ddim_library PUBLIC torch fmt::fmt
-                      PRIVATE ddim_internals CURL::libcurl GIF::GIF PNG::PNG ZLIB::ZLIB ${EXIF_LIBRARY}
-                              ${TURBOJPEG_LIBRARY} ${ZIP_LIBRARY} ${CMAKE_DL_LIBS})
+                      PRIVATE ddim_internals CURL::libcurl GIF::GIF JPEG::JPEG PNG::PNG ZLIB::ZLIB ${EXIF_LIBRARY}
+                              ${WEBP_DEMUX_LIBRARY} ${WEBP_LIBRARY} ${ZIP_LIBRARY} ${CMAKE_DL_LIBS})
 target_precompile_headers(ddim_library PRIVATE <ATen/core/Tensor.h> <ATen/core/dispatch/Dispatcher.h> <fmt/format.h>
                           <fmt/ranges.h> <nlohmann/json.hpp> <filesystem>)
 # The library looks for the bundled models beside itself.

@@ -32,6 +32,7 @@ requirements:
     - libhwy
     - libjpeg-turbo
     - libpng
+    - libwebp-base
     - libzip
     - nlohmann_json
     - xxhash

@@ -3,9 +3,7 @@
 namespace ddim::cli {
 
 void add_original_arguments(CLI::App& command, InvertOptions& options, const std::string& count_help) {
-  command.add_option("images", options.inputs, "PNG and JPEG files, folders of them, or arrays")
-      ->type_name("IMAGE")
-      ->required();
+  command.add_option("images", options.inputs, "Pictures, folders of them, or arrays")->type_name("IMAGE")->required();
   Flags(command, "Images").number<int64_t>("--count", options.job.images.count, count_help, 1, kMaxCount);
 }
 

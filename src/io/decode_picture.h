@@ -6,9 +6,11 @@
 
 namespace ddim {
 
+constexpr std::string_view kPictureFormats = "PNG, JPEG, WebP or BMP";
+
 bool has_picture_extension(const std::filesystem::path& path);
 
-/// A PNG or JPEG as uint8 H x W x C, grey or RGB with or without alpha, and upright as its EXIF data says.
+/// A picture as uint8 H x W x C, grey or RGB with or without alpha, and upright as its EXIF data says.
 at::Tensor decode_picture(const std::filesystem::path& path);
 
 }  // namespace ddim

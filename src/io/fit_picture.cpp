@@ -18,7 +18,9 @@ at::Tensor alpha_of(const at::Tensor& pixels) { return pixels.narrow(-1, pixels.
 at::Tensor with_channels(const at::Tensor& pixels, int64_t channels) {
   Shape shape = pixels.sizes().vec();
   if (std::exchange(shape.back(), channels) <= channels) return pixels.expand(shape);
-  return pixels.to(at::kFloat).matmul(at::tensor({0.299F, 0.587F, 0.114F})).round().to(at::kByte).view(shape);
+  // Pillow's weights, in 65,536ths. A float holds the sum exactly.
+  const at::Tensor sums = pixels.to(at::kFloat).matmul(at::tensor({19595.0F, 38470.0F, 7471.0F}));
+  return sums.add_(32768).div_(65536).to(at::kByte).view(shape);
 }
 
 at::Tensor with_size(const at::Tensor& pixels, int64_t height, int64_t width) {

@@ -1,7 +1,9 @@
 """At strength 0, edit writes what it has read."""
 
 import gzip
+import io
 import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -37,17 +39,59 @@ def test_every_kind_of_file_gives_its_pixels(ddim, tmp_path, read):
         "deep.png": (Image.fromarray(np.array(GREY).astype(np.uint16) * 257), GREY),
         "photo.JPG": (COLOUR, None),
         "grey.jpeg": (GREY, None),
+        "inks.jpg": (Image.merge("CMYK", [*COLOUR.split(), GREY]), None),
+        "lossy.webp": (COLOUR, None),
+        "rgb.bmp": (COLOUR, COLOUR),
+        "padded.bmp": (Image.merge("RGBA", [*COLOUR.split(), GREY]), None),
+        "grey.BMP": (GREY, GREY),
+        "palette.bmp": (PALETTE, PALETTE),
+        "bits.bmp": (GREY.convert("1"), GREY.convert("1")),
     }
     for name, (picture, _) in pictures.items():
         picture.save(tmp_path / name)
     for found, (name, (_, expected)) in zip(read(*pictures), pictures.items(), strict=True):
-        assert np.abs(found - (expected or Image.open(tmp_path / name)).convert("RGB")).max() <= (expected is None), (
-            name
-        )
+        assert np.array_equal(found, (expected or Image.open(tmp_path / name)).convert("RGB")), name
     assert ddim.stderr == ""
 
 
-@pytest.mark.parametrize("extension", ["jpg", "png"])
+def encoded(picture, kind, **options):
+    picture.save(file := io.BytesIO(), kind, **options)
+    return file.getvalue()
+
+
+def chunk(content):
+    return struct.pack(f">I{len(content)}sI", len(content) - 4, content, zlib.crc32(content))
+
+
+def raw_png(bits, kind, interlaced, rows):
+    header = chunk(b"IHDR" + struct.pack(">IIBBBBB", 6, 8, bits, kind, 0, 0, interlaced))
+    data = zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows if row.size))
+    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT" + data) + chunk(b"IEND")
+
+
+def test_odd_files_give_the_pixels_that_pillow_gives(tmp_path, read):
+    png, jpeg = encoded(COLOUR, "png"), encoded(COLOUR, "jpeg")
+    deep = np.random.default_rng(1).integers(0, 65536, (8, 6, 3)).astype(">u2")
+    passes = [(0, 8, 0, 8), (0, 8, 4, 8), (4, 8, 0, 4), (0, 4, 2, 4), (2, 4, 0, 2), (0, 2, 1, 2), (1, 2, 0, 1)]
+    files = {
+        "linear": png[:33] + chunk(b"gAMA" + struct.pack(">I", 100_000)) + png[33:],
+        "bad profile": png[:33] + chunk(b"iCCP" + b"a\0\0" + zlib.compress(b"short")) + png[33:],
+        "no end": png[:-12],
+        "16 bits": raw_png(16, 2, 0, deep),
+        "interlaced 16 bits": raw_png(16, 2, 1, [row for y, dy, x, dx in passes for row in deep[y::dy, x::dx]]),
+        "stray bytes": jpeg.replace(b"\xff\xc0", b"\0\0\0\xff\xc0", 1),
+        "trailing bytes": jpeg + b"\xff\xda a film",
+        "progressive": encoded(COLOUR, "jpeg", progressive=True),
+        "lossless": encoded(COLOUR, "webp", lossless=True),
+        "animated": encoded(COLOUR, "webp", save_all=True, append_images=[GREY]),
+    }
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+    for found, name in zip(read(*files), files, strict=True):
+        assert np.array_equal(found, Image.open(tmp_path / name).convert("RGB")), name
+
+
+@pytest.mark.parametrize("extension", ["jpg", "png", "webp"])
 def test_exif_turns_a_picture_upright(tmp_path, read, extension):
     paths = [tmp_path / f"{orientation}.{extension}" for orientation in range(1, 9)]
     for orientation, path in enumerate(paths, 1):
@@ -76,7 +120,7 @@ def test_another_size_is_fitted_and_said_so(ddim, tmp_path, read, size):
 def test_colour_turns_grey_for_a_grey_model(ddim, tmp_path, read):
     picture = COLOUR.resize((28, 28))
     picture.save(tmp_path / "in.png")
-    assert np.abs(read("in.png", model="mnist")[0, ..., 0] - picture.convert("L")).max() <= 1
+    assert np.abs(read("in.png", model="mnist")[0, ..., 0] - picture.convert("L")).max() == 0
     assert "turned grey" in ddim.stderr
 
 
@@ -93,10 +137,10 @@ def test_a_folder_with_stray_files(ddim, tmp_path, read):
 
 
 @pytest.mark.parametrize("length", [0, 2, 89, -60])
-def test_a_jpeg_that_is_cut_off(ddim, tmp_path, length):
-    COLOUR.save(tmp_path / "in.jpg")
-    (tmp_path / "in.jpg").write_bytes((tmp_path / "in.jpg").read_bytes()[:length])
-    ddim.refuses("invert", "in.jpg", saying="in.jpg: it is")
+@pytest.mark.parametrize("kind", ["jpeg", "webp", "bmp"])
+def test_a_picture_that_is_cut_off(ddim, tmp_path, kind, length):
+    (tmp_path / "picture").write_bytes(encoded(COLOUR, kind)[:length])
+    ddim.refuses("invert", "picture", saying="picture: it is")
 
 
 def test_arrays(ddim, tmp_path, read):

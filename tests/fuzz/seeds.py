@@ -54,8 +54,10 @@ def records(folder):
         subprocess.run(command, check=True)
     turned = Image.Exif()
     turned[0x0112] = 6
-    for name in ("turned.jpg", "turned.png"):
+    for name in ("turned.jpg", "turned.png", "turned.webp"):
         Image.new("RGB", (3, 2)).save(folder / name, exif=turned)
+    for name, mode in {"inks.jpg": "CMYK", "rgb.bmp": "RGB", "grey.bmp": "L", "clear.webp": "RGBA"}.items():
+        Image.new(mode, (3, 2)).save(folder / name, lossless=True)
 
 
 def plans(folder):

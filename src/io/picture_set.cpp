@@ -5,18 +5,46 @@
 #include <fmt/ranges.h>
 #include <zlib.h>
 
+#include <set>
+
 #include "ddim/error.h"
 #include "io/decode_picture.h"
 #include "io/file.h"
 #include "io/fit_picture.h"
 #include "io/picture.h"
+#include "io/text.h"
 
 namespace ddim {
 namespace fs = std::filesystem;
 namespace {
 
-PictureSet open_folder(const fs::path& folder) {
-  const std::vector<fs::path> files = list_pictures(folder).pictures;
+constexpr int64_t kMostChannels = 4;
+
+struct Listing {
+  std::vector<fs::path> pictures;
+  std::vector<fs::path> others;
+  // A link may lead back to a folder that is already listed.
+  std::set<fs::path> visited;
+
+  void add(const fs::path& folder) {
+    if (!visited.insert(fs::canonical(folder)).second) return;
+    std::vector<fs::directory_entry> entries(fs::directory_iterator(folder), {});
+    std::ranges::sort(entries);
+    for (const fs::directory_entry& entry : entries) {
+      std::error_code unreachable;
+      if (entry.path().filename().string().starts_with('.')) continue;
+      if (entry.is_directory(unreachable)) {
+        add(entry.path());
+      } else {
+        (has_picture_extension(entry.path()) && entry.is_regular_file(unreachable) ? pictures : others)
+            .push_back(entry.path());
+      }
+    }
+  }
+};
+
+PictureSet open_folder(const fs::path& folder, const Notify& notify) {
+  const std::vector<fs::path> files = list_pictures(folder, notify);
   return {std::ssize(files),
           [files, size = decode_picture(files[0]).sizes().slice(0, 2).vec(), done = size_t{0}](int64_t rows) mutable {
             std::vector<at::Tensor> pictures;
@@ -77,37 +105,38 @@ ArrayStream open_array(const fs::path& path) {
   return archive.stream(names.size() == 1 ? names[0] : "arr_0");
 }
 
+bool is_one_picture(const Shape& shape) {
+  return shape.size() == 2 || (shape.size() == 3 && shape[2] <= kMostChannels);
+}
+
 at::Tensor channels_first(const at::Tensor& pictures, const fs::path& path) {
-  const at::Tensor view = pictures.dim() == 3                                           ? pictures.unsqueeze(1)
-                          : pictures.dim() == 4 && is_picture({pictures.size(3), 1, 1}) ? pictures.permute({0, 3, 1, 2})
-                                                                                        : pictures;
-  if (view.numel() > 0 && is_picture(view.sizes().slice(1).vec())) return view;
-  throw Error("{} has rows of shape {}, not that of grey or RGB pictures", path.string(),
-              fmt::join(pictures.sizes().slice(1), "x"));
+  const Shape row = pictures.sizes().slice(1).vec();
+  if (pictures.numel() > 0 && is_one_picture(row))
+    return row.size() == 2 ? pictures.unsqueeze(1) : pictures.permute({0, 3, 1, 2});
+  if (pictures.numel() > 0 && is_picture(row)) return pictures;
+  throw Error("{} has rows of shape {}, not that of grey or RGB pictures", path.string(), fmt::join(row, "x"));
 }
 
-Listing list_pictures(const fs::path& folder) {
+std::vector<fs::path> list_pictures(const fs::path& folder, const Notify& notify) {
   Listing listing;
-  for (auto entry = fs::recursive_directory_iterator(folder); entry != fs::end(entry); ++entry) {
-    if (entry->path().filename().string().starts_with('.')) {
-      entry.disable_recursion_pending();
-    } else if (has_picture_extension(entry->path()) && entry->is_regular_file()) {
-      listing.pictures.push_back(entry->path());
-    } else if (!entry->is_directory()) {
-      ++listing.others;
-    }
+  listing.add(folder);
+  if (listing.pictures.empty()) throw Error("{} has no {} files", folder.string(), kPictureFormats);
+  if (!listing.others.empty()) {
+    notify(fmt::format("left out {} other than {}, such as {}", counted(std::ssize(listing.others), "file"),
+                       kPictureFormats, listing.others[0].string()));
   }
-  if (listing.pictures.empty()) throw Error("{} has no PNG or JPEG files", folder.string());
-  std::ranges::sort(listing.pictures);
-  return listing;
+  return listing.pictures;
 }
 
-PictureSet open_pictures(const fs::path& path, std::optional<Range> range) {
-  if (fs::is_directory(path)) return open_folder(path);
+PictureSet open_pictures(const fs::path& path, std::optional<Range> range, const Notify& notify) {
+  if (fs::is_directory(path)) return open_folder(path, notify);
   const ArrayStream array = open_array(path);
   if (array.shape.empty() || array.shape[0] == 0) throw Error("{} is empty", path.string());
+  if (is_one_picture(array.shape))
+    throw Error("{} has shape {}, that of one picture and not of a set", path.string(), fmt::join(array.shape, "x"));
   return {array.shape[0], [=](int64_t rows) mutable {
-            const at::Tensor values = channels_first(array.next(rows), path);
+            at::Tensor values = channels_first(array.next(rows), path);
+            if (values.size(1) % 2 == 0) values = values.slice(1, 0, -1);
             if (values.scalar_type() == at::kByte) return values.permute({0, 2, 3, 1}).contiguous();
             if (!values.isfinite().all().item<bool>())
               throw Error("{} holds values that are not finite", path.string());

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 
+#include "ddim/reporter.h"
 #include "ddim/training.h"
 #include "io/npz.h"
 
@@ -15,22 +16,21 @@ struct PictureSet {
   std::function<at::Tensor(int64_t rows)> next;
 };
 
-/// Opens a folder of PNGs and JPEGs, an .npy, an .npz or an IDX file. `range` is that of an array of floats.
-PictureSet open_pictures(const std::filesystem::path& path, std::optional<Range> range);
+/// Opens a folder of pictures, an .npy, an .npz or an IDX file. `range` is that of an array of floats.
+PictureSet open_pictures(const std::filesystem::path& path, std::optional<Range> range, const Notify& notify);
 
 /// An .npy, the pictures of an .npz, or an IDX file.
 ArrayStream open_array(const std::filesystem::path& path);
 
-/// A view as N x C x H x W of pictures that may also be N x H x W x C or N x H x W. `path` names them in errors.
+/// Whether an array of this shape is H x W or H x W x C, with or without alpha.
+bool is_one_picture(const Shape& shape);
+
+/// A view as N x C x H x W of pictures that may also be N x H x W, or N x H x W x C with or without alpha. `path` names
+/// them in errors.
 at::Tensor channels_first(const at::Tensor& pictures, const std::filesystem::path& path);
 
-struct Listing {
-  /// Sorted, and never empty.
-  std::vector<std::filesystem::path> pictures;
-  int64_t others = 0;
-};
-
-/// The files in a folder and its subfolders, without hidden ones.
-Listing list_pictures(const std::filesystem::path& folder);
+/// The pictures in a folder and its subfolders, linked ones too, sorted and never none. It passes over hidden files,
+/// and reports any others that it leaves out.
+std::vector<std::filesystem::path> list_pictures(const std::filesystem::path& folder, const Notify& notify);
 
 }  // namespace ddim

@@ -136,6 +136,16 @@ def test_a_folder_with_stray_files(ddim, tmp_path, read):
     ddim.refuses("edit", "in", "--out", "out/", saying="in/z.png: it is not a whole PNG")
 
 
+def test_linked_folders_are_read_once_and_eval_says_what_it_leaves_out(ddim, tmp_path):
+    for name in ("in/a.webp", "in/b.bmp", "elsewhere/c.png", "in/d.tiff"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        GREY.resize((28, 28)).save(tmp_path / name)
+    (tmp_path / "in/linked").symlink_to("../elsewhere")
+    (tmp_path / "elsewhere/back").symlink_to("../in")
+    assert ddim.json("eval", "in")["count"] == 3
+    assert ddim.stderr.count("left out 1 file") == 1 and "in/d.tiff" in ddim.stderr
+
+
 @pytest.mark.parametrize("length", [0, 2, 89, -60])
 @pytest.mark.parametrize("kind", ["jpeg", "webp", "bmp"])
 def test_a_picture_that_is_cut_off(ddim, tmp_path, kind, length):
@@ -152,6 +162,12 @@ def test_arrays(ddim, tmp_path, read):
     assert np.array_equal(read(*arrays, "many.npz"), [PIXELS] * 5)
     (tmp_path / "images-idx3-ubyte.gz").write_bytes(gzip.compress(struct.pack(">4I", 0x803, 1, 8, 6) + GREY.tobytes()))
     assert np.array_equal(read("images-idx3-ubyte.gz"), [GREY.convert("RGB")])
+    np.save(tmp_path / "alpha.npy", COLOUR.convert("RGBA"))
+    np.save(tmp_path / "alphas.npy", [COLOUR.convert("RGBA")] * 2)
+    assert np.array_equal(read("alpha.npy", "alphas.npy"), [PIXELS] * 3)
+    ddim.refuses("eval", "alpha.npy", saying="one picture")
+    np.save(tmp_path / "unclear.npy", np.zeros((3, 16, 16), np.uint8))
+    ddim.refuses("invert", "unclear.npy", "--model", "m.pt", saying="one colour picture or several grey ones")
     for wrong in (PIXELS / 255, PIXELS.astype(float)):
         np.save(tmp_path / "wrong.npy", wrong)
         ddim.refuses("invert", "wrong.npy", "--model", "m.pt", saying="save it as uint8")

@@ -42,7 +42,7 @@ void arrays(std::string_view bytes) {
     if (holds_statistics(path)) read_statistics(path);
   });
   attempt([&] { hash_text(bytes_of(read_npy(path).contiguous())); });
-  const PictureSet pictures = open_pictures(path, std::nullopt);
+  const PictureSet pictures = open_pictures(path, std::nullopt, ignore);
   hash_text(bytes_of(pictures.next(std::min<int64_t>(pictures.count, 4))));
 }
 

@@ -57,8 +57,12 @@ at::Tensor read_array(const fs::path& path, const Training& training) {
   const ArrayStream stream = open_array(path);
   if (stream.shape.empty() || std::ranges::count(stream.shape, 0) > 0) throw Error("{} is empty", path.string());
   at::Tensor array = stream.next(stream.shape[0]);
-  const bool one_picture = pictures && (array.dim() == 2 || (array.dim() == 3 && is_picture({array.size(2), 1, 1})));
-  if (array.sizes() == at::IntArrayRef(shape) || one_picture) array = array.unsqueeze(0);
+  if (array.sizes() == at::IntArrayRef(shape) || (pictures && is_one_picture(stream.shape))) {
+    array = array.unsqueeze(0);
+  } else if (pictures && array.dim() == 3 && (array.size(0) == 3 || array.size(0) == 4) && shape[0] == 3) {
+    throw Error("{} has shape {}, which may be one colour picture or several grey ones; save it as HxWx3 or Nx1xHxW",
+                path.string(), fmt::join(stream.shape, "x"));
+  }
   const bool fits = array.sizes().slice(1) == at::IntArrayRef(shape);
   if (!pictures && !(fits && array.is_floating_point())) {
     throw Error("{} must hold floats of shape Nx{}", path.string(), fmt::join(shape, "x"));
@@ -80,10 +84,7 @@ Originals::Originals(const std::vector<fs::path>& paths, Training training, cons
     : training_(std::move(training)) {
   for (const fs::path& path : paths) {
     if (fs::is_directory(path)) {
-      const Listing listing = list_pictures(path);
-      if (listing.others > 0)
-        notify(fmt::format("{}: left out {} other than PNG and JPEG", path.string(), counted(listing.others, "file")));
-      for (const fs::path& file : listing.pictures) add(file, {});
+      for (const fs::path& file : list_pictures(path, notify)) add(file, {});
     } else {
       open_file(path);
       add(path, is_array(path) ? read_array(path, training_) : at::Tensor());

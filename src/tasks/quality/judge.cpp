@@ -41,7 +41,7 @@ void warn_if_few(const Statistics& statistics, const std::string& name, const No
 
 std::optional<Json> record_of_set(const fs::path& path) {
   if (!fs::is_directory(path)) return matches_its_record(path) ? std::optional(read_record(path)) : std::nullopt;
-  const fs::path first = list_pictures(path).pictures[0];
+  const fs::path first = list_pictures(path, ignore)[0];
   return record_inside(first) ? std::optional(read_record(first)) : std::nullopt;
 }
 
@@ -139,7 +139,7 @@ Statistics Judge::measure(const fs::path& path, const std::optional<Json>& recor
     const auto ends = field<std::array<double, 2>>(field<Json>(field<Json>(*record, "settings"), "training"), "range");
     range = {ends[0], ends[1]};
   }
-  return measure(open_pictures(path, range), name);
+  return measure(open_pictures(path, range, reporter_.notify), name);
 }
 
 }  // namespace ddim

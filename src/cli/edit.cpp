@@ -13,7 +13,7 @@ void add_edit(CLI::App& app) {
   const Flags flags(command, "Editing");
   flags.number<double>("--strength", options->strength,
                        "The share of the steps to take [0.6; 1 with a mask or a source class]", 0, 1);
-  flags.path("--mask", options->mask, "M.png", "Repaint only where this picture is white");
+  flags.path("--mask", options->mask, "M.png", "Repaint only where this picture is white, or was erased or painted");
   flags.text("--source-class", "J,...", "What the picture shows; it becomes --class",
              [=](const std::string& list) { options->source_classes = split_list(list); });
   add_original_arguments(command, options->common, "How many results, from the pictures in turn [one of each]");

@@ -3,6 +3,7 @@
 #include <ATen/ops/_upsample_bicubic2d_aa.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/tensor.h>
+#include <fmt/format.h>
 
 namespace ddim {
 namespace {
@@ -60,6 +61,20 @@ at::Tensor on_background(const at::Tensor& pixels) {
     laid.push_back(on_black(band).add_(alpha_of(band).bitwise_not(), white).round_().to(at::kByte));
   }
   return at::cat(laid);
+}
+
+at::Tensor fit_to_shape(at::Tensor pixels, const Shape& shape, const Notify& note) {
+  const bool transparent = is_partly_transparent(pixels);
+  if (transparent) note("laid on a plain background");
+  pixels = transparent ? on_background(pixels) : without_alpha(pixels);
+  if (pixels.size(0) != shape[1] || pixels.size(1) != shape[2]) {
+    const bool crops = pixels.size(0) * shape[2] != pixels.size(1) * shape[1];
+    note(fmt::format("{}scaled to {}x{}", crops ? "cropped to the middle and " : "", shape[1], shape[2]));
+  }
+  pixels = with_size(pixels.unsqueeze(0), shape[1], shape[2]);
+  at::Tensor converted = with_channels(pixels, shape[0]);
+  if (pixels.size(3) > shape[0] && converted.ne(pixels).any().item<bool>()) note("turned grey");
+  return converted;
 }
 
 }  // namespace ddim

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ddim/network.h"
+#include "ddim/reporter.h"
 
 // These take and give uint8 pixels, whose last axes are H x W x C.
 namespace ddim {
@@ -16,5 +17,8 @@ bool is_partly_transparent(const at::Tensor& pixels);
 
 /// Lays one picture with alpha on black, or on white if it is a dark drawing that black would hide.
 at::Tensor on_background(const at::Tensor& pixels);
+
+/// Makes one picture a batch of one for samples of this shape. `note` hears of each change, such as "turned grey".
+at::Tensor fit_to_shape(at::Tensor pixels, const Shape& shape, const Notify& note);
 
 }  // namespace ddim

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 from diffusers import DDIMScheduler
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from benchmarking.models import ROOT
 from references import Tiny, draw, generators, relative_error, save_script
@@ -44,6 +44,29 @@ def test_what_is_under_the_mask_does_not_show_through(ddim, tmp_path):
         ddim.json("edit", f"{name}.png", "--mask", "mask.png", "--steps", 3, "--out", f"{name}.npy")
     assert np.array_equal(np.load(tmp_path / "mask.npy"), np.load(tmp_path / "black.npy"))
     ddim.refuses("edit", "mask.png", "--mask", "black.png", saying="black.png has no white")
+
+
+@pytest.mark.parametrize("zoom", [1, 5])
+def test_a_mask_may_be_erased_from_the_picture_or_painted_on_a_clear_layer(ddim, tmp_path, zoom):
+    picture = Image.fromarray(np.random.default_rng(0).integers(0, 256, (28, 28, 3), np.uint8))
+    picture = picture.resize((28 * zoom, 28 * zoom))
+    picture.save(tmp_path / "in.png")
+
+    def save(background, colour):
+        mask = background.convert("RGBA") if background is picture else Image.new("RGBA", picture.size, background)
+        ImageDraw.Draw(mask).rectangle([0, 18 * zoom, 28 * zoom, 28 * zoom], colour)
+        mask.save(tmp_path / "mask.png")
+        return ["edit", "in.png", "--mask", "mask.png", "--steps", 2, "--refine", 0]
+
+    def edited(background, colour):
+        ddim.json(*save(background, colour), "--out", "out.npy", "--overwrite")
+        return np.load(tmp_path / "out.npy")
+
+    expected, clear = edited("black", "white"), (0, 0, 0, 0)
+    assert np.array_equal(edited(picture, clear), expected) and "was erased" in ddim.stderr
+    for layer, paint in [(clear, "black"), (clear, "white"), ((255, 255, 255, 0), (255, 0, 0, 100))]:
+        assert np.array_equal(edited(layer, paint), expected) and "was painted" in ddim.stderr
+    ddim.refuses(*save("black", clear), saying="either part may be the one to repaint")
 
 
 def test_a_change_of_class_is_invert_and_then_sample(ddim, tmp_path):

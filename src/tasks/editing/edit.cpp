@@ -4,7 +4,7 @@
 
 #include "io/file.h"
 #include "tasks/editing/inversion.h"
-#include "tasks/editing/originals.h"
+#include "tasks/editing/mask.h"
 #include "tasks/production.h"
 
 namespace ddim {
@@ -85,7 +85,7 @@ Json edit(const EditOptions& options, const Reporter& reporter) {
     edit.alpha_bar = strength == 1 && !options.mask.empty() ? 0 : taken.plan.front().alpha_bar;
   }
   if (!options.mask.empty()) {
-    edit.mask = read_mask(options.mask, training.shape, reporter.notify);
+    edit.mask = read_mask(options.mask, training.shape, originals, reporter.notify);
     settings["mask"] = identify(options.mask);
   }
   edit.originals = originals.load(std::min(job.images.count, originals.count()), job.sampler->engine(), reporter);

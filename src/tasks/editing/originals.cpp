@@ -25,20 +25,6 @@ constexpr int64_t kKeptBytes = 64 << 20;
 
 bool takes_pictures(const Training& training) { return is_picture(training.shape) && !training.latent; }
 
-at::Tensor fitted(at::Tensor pixels, const Shape& shape, const std::function<void(const std::string&)>& note) {
-  const bool transparent = is_partly_transparent(pixels);
-  if (transparent) note("laid on a plain background");
-  pixels = transparent ? on_background(pixels) : without_alpha(pixels);
-  if (pixels.size(0) != shape[1] || pixels.size(1) != shape[2]) {
-    const bool crops = pixels.size(0) * shape[2] != pixels.size(1) * shape[1];
-    note(fmt::format("{}scaled to {}x{}", crops ? "cropped to the middle and " : "", shape[1], shape[2]));
-  }
-  pixels = with_size(pixels.unsqueeze(0), shape[1], shape[2]);
-  at::Tensor converted = with_channels(pixels, shape[0]);
-  if (pixels.size(3) > shape[0] && converted.ne(pixels).any().item<bool>()) note("turned grey");
-  return converted;
-}
-
 // Floats from 0 to 1 or to 255 would pass for a pale or a glaring picture.
 void require_range(const at::Tensor& array, const fs::path& path, Range range) {
   const auto low = array.min().item<double>();
@@ -120,20 +106,23 @@ const Originals::Source& Originals::source_of(int64_t index) const {
   return *std::prev(std::ranges::upper_bound(sources_, index, {}, &Source::first));
 }
 
-at::Tensor Originals::read(int64_t index, const Change& note) const {
-  const Training& training = training_;
+at::Tensor Originals::read(int64_t index, const Notify& note) const {
   const Source& source = source_of(index);
   const auto sample_of = [&](const at::Tensor& pixels) {
-    return to_samples(fitted(pixels, training.shape, note), training.range)[0];
+    return to_samples(fit_to_shape(pixels, training_.shape, note), training_.range)[0];
   };
   if (!source.array.defined()) return sample_of(decode_picture(source.path));
   const at::Tensor row = source.array[index - source.first];
   if (row.scalar_type() == at::kByte) return sample_of(row.permute({1, 2, 0}));
   const at::Tensor values = row.to(at::kFloat);
   if (!all_finite(values)) throw Error("{} holds values that are not finite", source.path.string());
-  return values.sizes() == at::IntArrayRef(training.shape)
+  return values.sizes() == at::IntArrayRef(training_.shape)
              ? values
-             : sample_of(to_pixels(values.unsqueeze(0), training.range)[0]);
+             : sample_of(to_pixels(values.unsqueeze(0), training_.range)[0]);
+}
+
+at::Tensor Originals::pixels_of(int64_t index) const {
+  return takes_pictures(training_) ? to_pixels(read(index, ignore).unsqueeze(0), training_.range)[0] : at::Tensor();
 }
 
 Rows Originals::load(int64_t used, const Engine& engine, const Reporter& reporter) const {
@@ -146,9 +135,11 @@ Rows Originals::load(int64_t used, const Engine& engine, const Reporter& reporte
   const Progress progress = reporter.stage("reading");
   for_each_batch(engine, used, kPicturesAtOnce, [&](const Worker&, int64_t first, int64_t size) {
     for (int64_t index = first; index < first + size; ++index) {
-      const at::Tensor sample = read(index, [&](const std::string& change) {
+      const at::Tensor sample = read(index, [&](std::string_view change) {
         const std::scoped_lock lock(noting);
-        count_and_example[change] = {count_and_example[change].first + 1, index};
+        auto& [count, example] = count_and_example[std::string(change)];
+        ++count;
+        example = index;
       });
       if (index < std::ssize(kept)) kept[index] = sample;
       const std::scoped_lock lock(noting);
@@ -168,16 +159,6 @@ Rows Originals::load(int64_t used, const Engine& engine, const Reporter& reporte
     }
     return at::stack(rows);
   };
-}
-
-at::Tensor read_mask(const fs::path& path, const Shape& sample_shape, const Notify& notify) {
-  constexpr int kMiddleGrey = 127;
-  if (sample_shape.size() != 3) throw UsageError("samples of this model have no height and width; drop --mask");
-  const at::Tensor pixels = fitted(decode_picture(path), {1, sample_shape[1], sample_shape[2]},
-                                   [&](const std::string& change) { notify(path.string() + " was " + change); });
-  at::Tensor mask = pixels.squeeze(3).gt(kMiddleGrey);
-  if (!mask.any().item<bool>()) throw Error("{} has no white in it; paint white what should change", path.string());
-  return mask;
 }
 
 }  // namespace ddim

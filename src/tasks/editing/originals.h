@@ -20,6 +20,9 @@ class Originals {
   /// Their number and hash, for a record.
   Json describe() const;
 
+  /// At the model's size. Undefined if its samples are not pictures.
+  at::Tensor pixels_of(int64_t index) const;
+
   /// The first `used` as samples of the model, taken in turn. Every one is read now, so that a broken file stops the
   /// work before it starts, and the user is told what had to change.
   Rows load(int64_t used, const Engine& engine, const Reporter& reporter) const;
@@ -31,18 +34,14 @@ class Originals {
     /// Undefined for a picture file.
     at::Tensor array;
   };
-  using Change = std::function<void(const std::string& what)>;
 
   void add(const std::filesystem::path& path, const at::Tensor& array);
   const Source& source_of(int64_t index) const;
-  at::Tensor read(int64_t index, const Change& note) const;
+  at::Tensor read(int64_t index, const Notify& note) const;
 
   Training training_;
   std::vector<Source> sources_;
   int64_t count_ = 0;
 };
-
-/// 1 x H x W, true where the picture is white.
-at::Tensor read_mask(const std::filesystem::path& path, const Shape& sample_shape, const Notify& notify);
 
 }  // namespace ddim

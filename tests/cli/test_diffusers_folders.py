@@ -1,5 +1,6 @@
 import json
 import shlex
+import zipfile
 
 import numpy as np
 import pytest
@@ -130,6 +131,44 @@ def test_the_flat_layout_with_old_attention_names_and_configs_saved_on_windows(d
         weights = {name.replace(new, old): tensor for name, tensor in weights.items()}
     torch.save(weights, tmp_path / "m/diffusion_pytorch_model.bin")
     check_one_call(ddim, unet, "m")
+
+
+def views_of_one_storage(unet):
+    weights = unet.state_dict()
+    whole = torch.cat([tensor.transpose(0, -1).flatten() for tensor in weights.values()])
+    parts = whole.split([tensor.numel() for tensor in weights.values()])
+    pairs = zip(weights.items(), parts, strict=True)
+    return {name: part.view(tensor.transpose(0, -1).shape).transpose(0, -1) for (name, tensor), part in pairs}
+
+
+@pytest.mark.parametrize(
+    ("saved", "protocol"),
+    [
+        (lambda unet: unet.state_dict(), 2),
+        (lambda unet: unet.bfloat16().state_dict(), 4),
+        (lambda unet: dict(unet.named_parameters()), 5),
+        (views_of_one_storage, 2),
+    ],
+)
+def test_weights_from_torch_save(ddim, tmp_path, saved, protocol):
+    unet = save_unet(tmp_path / "m")
+    (tmp_path / "m" / WEIGHTS).unlink()
+    torch.save(saved(unet), (tmp_path / "m" / WEIGHTS).with_suffix(".bin"), pickle_protocol=protocol)
+    check_one_call(ddim, unet, "m")
+
+
+def test_a_damaged_record_of_torch_save_is_refused(ddim, tmp_path):
+    unet = save_unet(tmp_path / "m", safe_serialization=False)
+    path = (tmp_path / "m" / WEIGHTS).with_suffix(".bin")
+    whole, weight = path.read_bytes(), unet.conv_out.weight.numpy().tobytes()
+    with zipfile.ZipFile(path) as archive:
+        records = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in records.items():
+            archive.writestr(name, data[:-4] if data == weight else data)
+    ddim.refuses("sample", "--model", "m", saying="shorter than its tensor")
+    path.write_bytes(whole.replace(weight, bytes(len(weight))))
+    ddim.refuses("sample", "--model", "m", saying="damaged record")
 
 
 TRAINED_AS = {

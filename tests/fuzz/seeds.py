@@ -5,6 +5,7 @@ import json
 import struct
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -34,13 +35,28 @@ def safetensors(folder):
     save_file(tensors, folder / "mixed", metadata={"format": "pt"})
 
 
+def archives(folder):
+    layer = torch.nn.Linear(3, 4)
+    torch.save(layer.state_dict(), folder / "ordered")
+    torch.save(
+        {"view": layer.weight.detach().t()[1:], "parameter": layer.half().bias}, folder / "newer", pickle_protocol=4
+    )
+
+
+def pickles(folder):
+    for path in folder.with_name("archives").iterdir():
+        with zipfile.ZipFile(path) as archive:
+            (folder / path.name).write_bytes(archive.read(f"{path.name}/data.pkl"))
+
+
 def training(folder):
     common = {"format": 1, "shape": [1, 2, 2], "prediction": "v", "range": [0, 1]}
     named = {"train_steps": 20, "schedule": "scaled-linear", "beta_start": 0.01, "beta_end": 0.2, "classes": 3}
     listed = {"betas": [0, 0.1, 0.5], "classes": ["a", "b"], "null_class": 2, "zero_terminal_snr": True, "clip": False}
     rare = {"threshold": {"quantile": 0.9, "limit": 2}, "clip_range": [-2, 2], "latent": True}
     rare |= {"timestep_input": "rescaled", "variance_output": "log"}
-    for name, fields in {"named": named, "listed": listed, "rare": named | rare}.items():
+    scheduled = {"format": 2, "scheduler": {"beta_schedule": "linear", "clip_sample": True, "lambda": float("-inf")}}
+    for name, fields in {"scheduled": scheduled, "named": named, "listed": listed, "rare": named | rare}.items():
         (folder / name).write_text(json.dumps(common | fields))
 
 
@@ -76,7 +92,7 @@ def jobs(folder):
 
 
 if __name__ == "__main__":
-    for write in (arrays, safetensors, training, records, plans, jobs):
+    for write in (arrays, safetensors, archives, pickles, training, records, plans, jobs):
         target = Path(sys.argv[1]) / write.__name__
         target.mkdir(parents=True, exist_ok=True)
         write(target)

@@ -2,6 +2,7 @@
 
 #include <ATen/ops/ones.h>
 #include <unistd.h>
+#include <zip.h>
 
 #include <map>
 
@@ -48,6 +49,25 @@ void arrays(std::string_view bytes) {
 
 void safetensors(std::string_view bytes) {
   for (const auto& entry : read_safetensors(saved(bytes, ".safetensors"))) hash_text(bytes_of(entry.second));
+}
+
+void read_all(const std::filesystem::path& path) {
+  for (const auto& entry : read_state_dict(path)) hash_text(bytes_of(entry.second.contiguous()));
+}
+
+void archives(std::string_view bytes) { read_all(saved(bytes, ".bin")); }
+
+// Within an archive of its own, since a changed byte of one fails its checksum before the pickle is read.
+void pickles(std::string_view bytes) {
+  const std::filesystem::path path = saved("", ".bin");
+  zip_t* archive = zip_open(path.c_str(), ZIP_TRUNCATE, nullptr);
+  const std::string values(96, '\1');
+  for (const auto& [name, data] : {std::pair{"a/data.pkl", bytes}, {"a/data/0", values}, {"a/data/1", values}}) {
+    const zip_int64_t index = zip_file_add(archive, name, zip_source_buffer(archive, data.data(), data.size(), 0), 0);
+    zip_set_file_compression(archive, index, ZIP_CM_STORE, 0);
+  }
+  zip_close(archive);
+  read_all(path);
 }
 
 void training(std::string_view bytes) {
@@ -98,7 +118,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       std::map<std::string, void (*)(std::string_view)>{
           {"arrays", ddim::arrays},     {"safetensors", ddim::safetensors},
           {"training", ddim::training}, {"records", ddim::records},
-          {"plans", ddim::plans},       {"jobs", ddim::jobs}}
+          {"plans", ddim::plans},       {"jobs", ddim::jobs},
+          {"archives", ddim::archives}, {"pickles", ddim::pickles}}
           .at(std::getenv("DDIM_FUZZ_TARGET"));
   ddim::attempt([&] { target({reinterpret_cast<const char*>(data), size}); });
   return 0;

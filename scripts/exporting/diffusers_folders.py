@@ -1,6 +1,8 @@
 """Reads diffusers pipelines and autoencoders."""
 
 import json
+import re
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -37,12 +39,33 @@ def part(folder: Path, name: str) -> Path:
     return folder / name if (folder / name).is_dir() else folder
 
 
+def network_in(folder: Path) -> Path:
+    if (folder / "unet_ema").is_dir() and not (folder / "model_index.json").exists():
+        print(f"export.py: took the averaged weights in {folder / 'unet_ema'}", file=sys.stderr)
+        return folder / "unet_ema"
+    return part(folder, "unet")
+
+
+def weights_in(folder: Path) -> dict[str, Any]:
+    """What `from_pretrained` needs to be told to find them."""
+    pattern = r"diffusion_pytorch_model(?:\.([^.]+?))??(?:-\d+-of-\d+)?\.(safetensors|bin)"
+    files = [match.groups() for path in folder.iterdir() if (match := re.fullmatch(pattern, path.name))]
+    variants = {variant for variant, _ in files}
+    preferred = [variant for variant in (None, "fp16", "bf16", "fp32", "ema") if variant in variants]
+    if not preferred and len(variants) != 1:
+        raise ExportError(f"{folder} needs one set of weights, such as diffusion_pytorch_model.safetensors")
+    variant = preferred[0] if preferred else variants.pop()
+    return {"variant": variant, "use_safetensors": (variant, "safetensors") in files}
+
+
 def load(folder: Path) -> tuple[torch.nn.Module, Record, bool]:
     """Returns the network, its record, and whether it is a decoder."""
-    kind = json.loads((part(folder, "unet") / "config.json").read_bytes()).get("_class_name", "UNet2DModel")
+    place = network_in(folder)
+    stated = json.loads((place / "config.json").read_bytes())
+    kind = stated.get("_class_name", "UNet2DModel")
     if not hasattr(diffusers, kind):
         raise ExportError(f"diffusers has no class {kind}; update it")
-    model = getattr(diffusers, kind).from_pretrained(part(folder, "unet"))
+    model = getattr(diffusers, kind).from_pretrained(place, **weights_in(place))
     config = model.config
     size = config.sample_size
     lengths = list(size) if isinstance(size, list | tuple) else [size] * (1 if kind == "UNet1DModel" else 2)

@@ -19,19 +19,37 @@ namespace {
 
 constexpr std::array kBundled{"mnist", "fashion"};
 
+// diffusers' training scripts save checkpoints inside the folder to which they save the pipeline.
+std::optional<fs::path> scheduler_of_run(const fs::path& real_folder) {
+  for (const fs::path& checkpoint : {real_folder, real_folder.parent_path()}) {
+    const fs::path config = checkpoint.parent_path() / "scheduler/scheduler_config.json";
+    if (checkpoint.filename().string().starts_with("checkpoint-") && fs::exists(config)) return config;
+  }
+  return std::nullopt;
+}
+
 Model from_folder(const fs::path& folder, FileStamps& stamps, const Notify& notify) {
   const auto find = [&](const std::string& file) {
     stamps.add(folder / file);
     return fs::exists(folder / file) ? std::optional(folder / file) : std::nullopt;
   };
-  return diffusers::load_folder(fs::canonical(folder).filename(), find, notify);
+  const auto list = [&](const std::string& place) {
+    std::vector<std::string> names;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder / place))
+      names.push_back(entry.path().filename());
+    return names;
+  };
+  const fs::path real = fs::canonical(folder);
+  const std::optional<fs::path> run_scheduler = scheduler_of_run(real);
+  if (run_scheduler) stamps.add(*run_scheduler);
+  return diffusers::load_folder({real.filename(), find, list, run_scheduler}, notify);
 }
 
 Model from_hub(const std::string& name, const Reporter& reporter) {
   const hub::Repository repository(name, hub::settings_from_environment(), reporter);
   const auto load = [&] {
-    return diffusers::load_folder(
-        name, [&](const std::string& file) { return repository.find(file); }, reporter.notify);
+    return diffusers::load_folder({name, [&](const std::string& file) { return repository.find(file); }},
+                                  reporter.notify);
   };
   Model model = repository.is_online() ? load() : within("offline, from the cache", load);
   repository.remember();

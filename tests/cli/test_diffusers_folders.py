@@ -7,6 +7,7 @@ import pytest
 import safetensors.torch
 import torch
 from diffusers import DDIMScheduler, DDPMPipeline, DDPMScheduler, UNet2DModel
+from diffusers.training_utils import EMAModel
 
 import export
 from networks import randomised
@@ -107,6 +108,8 @@ def test_a_folder_and_its_export_agree_with_diffusers_and_run_tuned(ddim, tmp_pa
         {"max_shard_size": "100KB"},
         {"max_shard_size": "100KB", "safe_serialization": False},
         {"variant": "fp16"},
+        {"variant": "ema"},
+        {"variant": "my-run", "max_shard_size": "50KB", "safe_serialization": False},
         {"variant": "fp16", "max_shard_size": "50KB"},
     ],
     ids=str,
@@ -118,6 +121,34 @@ def test_every_form_of_weights(ddim, tmp_path, options):
     )
     assert len(list(tmp_path.glob("m/unet/*-of-*"))) > 1 or "max_shard_size" not in options
     check_one_call(ddim, unet, "m/")
+    assert export.main([str(tmp_path / "m"), str(tmp_path / "m.pt")]) == 0
+    check_one_call(ddim, unet, "m.pt")
+
+
+def test_of_several_variants_only_the_average_is_taken_unasked(ddim, tmp_path):
+    for variant in ("a", "non_ema"):
+        save_unet(tmp_path / "m", variant=variant)
+    ddim.refuses("sample", "--model", "m", saying="variants a, non_ema")
+    check_one_call(ddim, save_unet(tmp_path / "m", variant="ema"), "m")
+    assert "variant ema" in ddim.stderr
+
+
+def test_a_training_checkpoint_gives_its_averaged_weights(ddim, tmp_path):
+    checkpoint, averaged = tmp_path / "run/checkpoint-500", randomised(UNet2DModel(**SMALL_UNET))
+    UNet2DModel(**SMALL_UNET).save_pretrained(checkpoint / "unet")
+    EMAModel(averaged.parameters(), model_cls=UNet2DModel, model_config=averaged.config).save_pretrained(
+        checkpoint / "unet_ema"
+    )
+    ddim.refuses("sample", "--model", checkpoint, status=2, saying="give --train-steps, --schedule")
+    flags = ["--train-steps", "1000", "--schedule", "linear"]
+    check_one_call(ddim, averaged, checkpoint, *flags)
+    assert "averaged weights" in ddim.stderr
+    assert export.main([str(checkpoint), str(tmp_path / "m.pt"), *flags]) == 0
+    check_one_call(ddim, averaged, "m.pt")
+
+    save_unet(tmp_path / "run", scheduler=DDPMScheduler(700))
+    check_one_call(ddim, averaged, checkpoint / "unet_ema")
+    assert ddim.summary["training"]["train_steps"] == 700 and "schedule of its run" in ddim.stderr
 
 
 def test_the_flat_layout_with_old_attention_names_and_configs_saved_on_windows(ddim, tmp_path):

@@ -18,13 +18,21 @@ bool has_part(const Json& index, const char* name) {
 
 }  // namespace
 
-Model load_folder(const std::string& name, const FindFile& find, const Notify& notify) {
+Model load_folder(const Folder& folder, const Notify& notify) {
+  const std::string& name = folder.name;
+  const FindFile& find = folder.find;
   const std::optional<fs::path> index_file = find("model_index.json");
   const Json index = index_file ? read_json(*index_file) : Json::object();
   if (has_part(index, "text_encoder") || has_part(index, "bert")) refuse_text_to_image(name);
 
   std::string place = "unet/";
   std::optional<fs::path> config_file = find(place + "config.json");
+  // A training checkpoint has the average of the weights beside the latest, and it makes the better samples.
+  if (config_file && !index_file && find("unet_ema/config.json")) {
+    notify(fmt::format("using the averaged weights in {}/unet_ema", name));
+    place = "unet_ema/";
+    config_file = find(place + "config.json");
+  }
   if (!config_file) {
     place.clear();
     config_file = find("config.json");
@@ -37,6 +45,10 @@ Model load_folder(const std::string& name, const FindFile& find, const Notify& n
   Model model{.identity = {name}};
   std::optional<fs::path> scheduler_file = find("scheduler/scheduler_config.json");
   if (!scheduler_file) scheduler_file = find("scheduler_config.json");
+  if (!scheduler_file && folder.run_scheduler) {
+    notify(fmt::format("using the schedule of its run, in {}", folder.run_scheduler->string()));
+    scheduler_file = folder.run_scheduler;
+  }
   if (scheduler_file) {
     const Json scheduler = read_json(*scheduler_file);
     within(scheduler_file->string(), [&] {
@@ -49,7 +61,7 @@ Model load_folder(const std::string& name, const FindFile& find, const Notify& n
   model.training.classes = config.class_embedding == ClassEmbedding::kTable ? config.class_count : 0;
   model.training.latent = has_part(index, "vqvae") || has_part(index, "vae");
 
-  Weights weights([&](const std::string& file) { return find(place + file); }, name);
+  Weights weights(folder, place, notify);
   model.module = build_unet(config, weights);
   if (const std::optional<std::string> unused = weights.first_unused()) {
     notify(fmt::format("config.json has no place for the tensor {:.100}, so it is not used", *unused));

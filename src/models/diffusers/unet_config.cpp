@@ -62,34 +62,15 @@ UNetConfig unet_config_from_json(const Json& json) {
   if (const auto kind = field<std::string>(json, "_class_name", "UNet2DModel"); kind != "UNet2DModel") {
     throw Error("{:.60} is not implemented, only UNet2DModel; {}", kind, kExportAdvice);
   }
-  refuse_unknown_fields(json, {"sample_size",
-                               "in_channels",
-                               "out_channels",
-                               "center_input_sample",
-                               "time_embedding_type",
-                               "time_embedding_dim",
-                               "freq_shift",
-                               "flip_sin_to_cos",
-                               "down_block_types",
-                               "mid_block_type",
-                               "up_block_types",
-                               "block_out_channels",
-                               "layers_per_block",
-                               "mid_block_scale_factor",
-                               "downsample_padding",
-                               "downsample_type",
-                               "upsample_type",
-                               "dropout",
-                               "act_fn",
-                               "attention_head_dim",
-                               "norm_num_groups",
-                               "attn_norm_num_groups",
-                               "norm_eps",
-                               "resnet_time_scale_shift",
-                               "add_attention",
-                               "class_embed_type",
-                               "num_class_embeds",
-                               "num_train_timesteps"});
+  refuse_unknown_fields(
+      json,
+      {"sample_size", "in_channels", "out_channels", "center_input_sample", "time_embedding_type", "time_embedding_dim",
+       "freq_shift", "flip_sin_to_cos", "down_block_types", "mid_block_type", "up_block_types", "block_out_channels",
+       "layers_per_block", "mid_block_scale_factor", "downsample_padding", "downsample_type", "upsample_type",
+       "dropout", "act_fn", "attention_head_dim", "norm_num_groups", "attn_norm_num_groups", "norm_eps",
+       "resnet_time_scale_shift", "add_attention", "class_embed_type", "num_class_embeds", "num_train_timesteps",
+       // How an average of the weights was kept, which EMAModel saves beside them.
+       "decay", "min_decay", "optimization_step", "update_after_step", "use_ema_warmup", "inv_gamma", "power"});
   if (is_null(json, "norm_num_groups")) throw Error("\"norm_num_groups\" cannot be null");
 
   UNetConfig config{};

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <regex>
 #include <set>
 
 #include "io/json.h"
@@ -11,18 +12,17 @@ namespace {
 
 constexpr std::string_view kStem = "diffusion_pytorch_model";
 
-struct Form {
-  std::string_view whole;
-  std::string_view index;
-  bool pickled;
-};
-
-// Full precision before half.
-constexpr std::array<Form, 5> kForms{{{".safetensors", ".safetensors.index.json", false},
-                                      {".bin", ".bin.index.json", true},
-                                      {".fp16.safetensors", ".safetensors.index.fp16.json", false},
-                                      {".fp16.bin", ".bin.index.fp16.json", true},
-                                      {".bf16.safetensors", ".safetensors.index.bf16.json", false}}};
+// The variants that are there, by the names of their whole files or of their shards' indexes.
+std::set<std::string> variants_among(const std::vector<std::string>& files) {
+  const std::regex pattern(std::string(kStem) +
+                           R"(\.(?:([^.]+)\.(?:safetensors|bin)|(?:safetensors|bin)\.index\.([^.]+)\.json))");
+  std::set<std::string> variants;
+  for (const std::string& file : files) {
+    if (std::smatch match; std::regex_match(file, match, pattern) && match.str(1).find("-of-") == std::string::npos)
+      variants.insert(match.str(1) + match.str(2));
+  }
+  return variants;
+}
 
 std::string current_name(std::string name) {
   for (const auto& [old, current] : {std::pair<std::string_view, std::string_view>{".query.", ".to_q."},
@@ -36,18 +36,41 @@ std::string current_name(std::string name) {
 
 }  // namespace
 
-Weights::Weights(const FindFile& find, std::string model_name) : model_name_(std::move(model_name)) {
-  for (const Form& form : kForms) {
-    if (const auto whole = find(std::string(kStem).append(form.whole))) {
-      add_file(*whole, form.pickled);
-      return;
-    }
-    if (const auto index = find(std::string(kStem).append(form.index))) {
-      add_shards(*index, find, form.pickled);
-      return;
-    }
+Weights::Weights(const Folder& folder, const std::string& place, const Notify& notify) : model_name_(folder.name) {
+  const FindFile find = [&](const std::string& file) { return folder.find(place + file); };
+  // These differ only in precision.
+  for (const char* variant : {"", "fp16", "bf16", "fp32"}) {
+    if (add_variant(variant, find)) return;
+  }
+  const std::set<std::string> others =
+      folder.list ? variants_among(folder.list(place)) : std::set<std::string>{"ema", "non_ema"};
+  if (others.size() > 1 && !others.contains("ema")) {
+    throw Error("{} has weights of the variants {:.100}; name the one to use {}.safetensors or .bin", model_name_,
+                fmt::format("{}", fmt::join(others, ", ")), kStem);
+  }
+  std::vector<std::string> in_order(others.begin(), others.end());
+  std::ranges::partition(in_order, [](const std::string& variant) { return variant == "ema"; });
+  for (const std::string& variant : in_order) {
+    if (!add_variant(variant, find)) continue;
+    notify(fmt::format("using the weights of the variant {}", variant));
+    return;
   }
   throw Error("{} has no weights: {}.safetensors or .bin should lie beside its config.json", model_name_, kStem);
+}
+
+bool Weights::add_variant(const std::string& variant, const FindFile& find) {
+  const std::string tag = variant.empty() ? "" : "." + variant;
+  for (const std::string_view extension : {".safetensors", ".bin"}) {
+    if (const auto whole = find(fmt::format("{}{}{}", kStem, tag, extension))) {
+      add_file(*whole, extension == ".bin");
+      return true;
+    }
+    if (const auto index = find(fmt::format("{}{}.index{}.json", kStem, extension, tag))) {
+      add_shards(*index, find, extension == ".bin");
+      return true;
+    }
+  }
+  return false;
 }
 
 void Weights::add_file(const std::filesystem::path& path, bool pickled) {

@@ -8,7 +8,8 @@ namespace ddim::diffusers {
 /// A model's tensors, from whichever of diffusers' weight files its folder has.
 class Weights {
  public:
-  Weights(const FindFile& find, std::string model_name);
+  /// `place` is the subfolder, with its slash.
+  Weights(const Folder& folder, const std::string& place, const Notify& notify);
 
   /// As float32. A tensor that is missing or of another shape is an error.
   at::Tensor take(const std::string& name, const Shape& shape);
@@ -17,6 +18,7 @@ class Weights {
   const std::vector<std::filesystem::path>& files() const { return files_; }
 
  private:
+  bool add_variant(const std::string& variant, const FindFile& find);
   void add_file(const std::filesystem::path& path, bool pickled);
   void add_shards(const std::filesystem::path& index, const FindFile& find, bool pickled);
 

@@ -4,6 +4,7 @@ import zipfile
 import numpy as np
 import pytest
 import torch
+from diffusers import AutoencoderKL, VQModel
 
 import export
 from references import Tiny, relative_error
@@ -110,3 +111,24 @@ def test_a_flag_that_would_be_dropped_is_refused(tmp_path, capsys):
         run_export(tmp_path, "references:Tiny", *FLAGS, "--schedule", "cosine")
     assert "--schedule is given twice" in capsys.readouterr().err
     assert run_export(tmp_path, "references:Tiny", *FLAGS, "--weights", "ema") == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields", "scale", "shift"),
+    [
+        (VQModel, {}, 1, 0),
+        (VQModel, {"scaling_factor": 0.5}, 2, 0),
+        (AutoencoderKL, {}, 1 / 0.18215, 0),
+        (AutoencoderKL, {"scaling_factor": 0.5, "latents_mean": [1] * 3, "latents_std": [3] * 3}, 6, 1),
+    ],
+)
+def test_a_decoder_scales_latents_as_its_model_was_trained_to(tmp_path, kind, fields, scale, shift):
+    autoencoder = kind(block_out_channels=(8,), latent_channels=3, norm_num_groups=4, sample_size=4).eval()
+    autoencoder.save_pretrained(tmp_path / "vae")
+    config = json.loads((tmp_path / "vae/config.json").read_text())
+    del config["scaling_factor"]
+    (tmp_path / "vae/config.json").write_text(json.dumps(config | fields))
+    assert run_export(tmp_path, tmp_path / "vae") == 0
+    latents = torch.randn(2, 3, 4, 4) / 300  # As small as a new codebook's entries.
+    expected = autoencoder.decode(latents * scale + shift).sample
+    assert relative_error(torch.jit.load(tmp_path / "m.pt")(latents).numpy(), expected) < 1e-4

@@ -24,14 +24,17 @@ class Denoiser(torch.nn.Module):
 class Decoder(torch.nn.Module):
     """Takes latents at the scale that a diffusion model sees."""
 
-    def __init__(self, autoencoder: Any) -> None:
+    def __init__(self, autoencoder: Any, scale: float) -> None:
         super().__init__()
         del autoencoder.encoder
-        self.autoencoder = autoencoder
+        self.autoencoder, self.scale = autoencoder, scale
 
     def forward(self, latents: torch.Tensor) -> torch.Tensor:
         config = self.autoencoder.config
-        latents = latents / config.scaling_factor + (config.get("shift_factor") or 0)
+        latents = latents / self.scale + (config.get("shift_factor") or 0)
+        if config.get("latents_mean") and config.get("latents_std"):
+            mean, deviation = (torch.tensor(config[key]).view(-1, 1, 1) for key in ("latents_mean", "latents_std"))
+            latents = latents * deviation + mean
         return self.autoencoder.decode(latents, return_dict=False)[0]
 
 
@@ -73,7 +76,9 @@ def load(folder: Path) -> tuple[torch.nn.Module, Record, bool]:
     if kind in ("AutoencoderKL", "VQModel"):
         shrink = 2 ** (len(config.block_out_channels) - 1)
         channels = config.get("vq_embed_dim") or config.latent_channels
-        return Decoder(model), {"shape": [channels, *(length // shrink for length in lengths)]}, True
+        # The class's default is Stable Diffusion's, which a VQModel from before that field never had.
+        scale = stated.get("scaling_factor", 1) if kind == "VQModel" else config.scaling_factor
+        return Decoder(model, scale), {"shape": [channels, *(length // shrink for length in lengths)]}, True
 
     record: Record = {"shape": [config.in_channels, *lengths]} if size else {}
     if (scheduler := part(folder, "scheduler") / "scheduler_config.json").exists():

@@ -132,3 +132,32 @@ def test_a_decoder_scales_latents_as_its_model_was_trained_to(tmp_path, kind, fi
     latents = torch.randn(2, 3, 4, 4) / 300  # As small as a new codebook's entries.
     expected = autoencoder.decode(latents * scale + shift).sample
     assert relative_error(torch.jit.load(tmp_path / "m.pt")(latents).numpy(), expected) < 1e-4
+
+
+ADM_LIKE = """
+import references, torch
+
+def model_and_diffusion_defaults():
+    return {"num_heads": 4, "use_fp16": False, "diffusion_steps": 1000}
+
+class Network(references.Tiny):
+    def forward(self, x, t):
+        return super().forward(x.type(self.dtype), t) * self.heads
+
+def create_model(num_heads=1, use_fp16=False):
+    torch.manual_seed(5)
+    network = Network()
+    network.heads, network.dtype = num_heads, torch.float16 if use_fp16 else torch.float32
+    return network
+"""
+
+
+def test_guided_diffusions_factory_gets_the_defaults_of_its_training_script(ddim, tmp_path, capsys, monkeypatch):
+    (tmp_path / "script_util.py").write_text(ADM_LIKE)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert run_export(tmp_path, "script_util:create_model", "--arguments", '{"heads": 2}', *FLAGS) == 1
+    assert "check --arguments" in capsys.readouterr().err
+    assert run_export(tmp_path, "script_util:create_model", "--arguments", '{"use_fp16": true}', *FLAGS) == 0
+    torch.manual_seed(5)
+    network, x = Tiny(), torch.randn(2, *Tiny.SHAPE)
+    assert relative_error(ddim.answer("m.pt", x, 7), 4 * network(x, torch.full((2,), 7))) < 1e-5

@@ -1,5 +1,6 @@
 """Turns what the user names into a PyTorch module, with what it says of its own training."""
 
+import inspect
 import json
 import pkgutil
 import runpy
@@ -51,6 +52,17 @@ def load_torchscript(path: Path) -> Source:
     return Source(network, json.loads(extra["ddim.json"] or "{}"))
 
 
+def with_training_defaults(factory: Any, arguments: dict[str, Any]) -> dict[str, Any]:
+    """OpenAI's training scripts have other defaults than their factories, and not all of those show in the weights."""
+    training_defaults = getattr(factory, "__globals__", {}).get("model_and_diffusion_defaults")
+    if training_defaults is None:
+        return arguments
+    taken = inspect.signature(factory).parameters
+    complete = {name: value for name, value in training_defaults().items() if name in taken} | arguments
+    # It says only how the run did its arithmetic: the checkpoint has the same weights either way.
+    return complete | ({"use_fp16": False} if "use_fp16" in taken else {})
+
+
 def call_factory(name: str, arguments: dict[str, Any]) -> torch.nn.Module:
     place, _, attribute = name.rpartition(":")
     is_file = place.endswith(".py")
@@ -59,6 +71,11 @@ def call_factory(name: str, arguments: dict[str, Any]) -> torch.nn.Module:
         factory = runpy.run_path(place, run_name="user_model")[attribute] if is_file else pkgutil.resolve_name(name)
     except (ImportError, AttributeError, KeyError) as error:
         raise ExportError(f"cannot find {name}: {error}") from error
+    arguments = with_training_defaults(factory, arguments)
+    try:
+        inspect.signature(factory).bind(**arguments)
+    except TypeError as error:
+        raise ExportError(f"{name} {error}; check --arguments") from error
     made = factory(**arguments)
     network = made[0] if isinstance(made, tuple) else made
     if not isinstance(network, torch.nn.Module):

@@ -19,6 +19,7 @@ find_package(fmt REQUIRED)
 find_package(GIF 5.2.2 REQUIRED)
 find_package(hwy 1.2 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(JPEG REQUIRED)
@@ -67,7 +68,7 @@ target_include_directories(ddim_library PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURC
 target_include_directories(ddim_library SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated ${STB_INCLUDE_DIR}
                            ${EXIF_INCLUDE_DIR} ${WEBP_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${ZIP_INCLUDE_DIR})
 target_link_libraries(ddim_library PUBLIC torch fmt::fmt
-                      PRIVATE ddim_internals CURL::libcurl GIF::GIF JPEG::JPEG PNG::PNG ZLIB::ZLIB ${EXIF_LIBRARY}
+                      PRIVATE ddim_internals CURL::libcurl GIF::GIF JPEG::JPEG OpenSSL::Crypto PNG::PNG ZLIB::ZLIB ${EXIF_LIBRARY}
                               ${WEBP_DEMUX_LIBRARY} ${WEBP_LIBRARY} ${ZIP_LIBRARY} ${CMAKE_DL_LIBS})
 target_precompile_headers(ddim_library PRIVATE <ATen/core/Tensor.h> <ATen/core/dispatch/Dispatcher.h> <fmt/format.h>
                           <fmt/ranges.h> <nlohmann/json.hpp> <filesystem>)

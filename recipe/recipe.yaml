@@ -35,6 +35,7 @@ requirements:
     - libwebp-base
     - libzip
     - nlohmann_json
+    - openssl
     - xxhash
     - zlib
 

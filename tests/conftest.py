@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 import signal
 import subprocess
 
@@ -6,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarking.models import ROOT
 from benchmarking.runners import DDIM
 
 torch.set_grad_enabled(False)
@@ -60,3 +63,13 @@ class Ddim:
 def ddim(tmp_path):
     torch.manual_seed(0)
     return Ddim(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def without_locks(tmp_path_factory):
+    """Variables with which flock does nothing, as on some cluster file systems."""
+    library = tmp_path_factory.mktemp("preload") / "flock.so"
+    compiler = shutil.which("g++", path=f"{ROOT}/.deps/build/bin:{os.environ['PATH']}")
+    source = 'extern "C" int flock(int, int) { return 0; }'
+    subprocess.run([compiler, "-shared", "-fPIC", "-xc++", "-", "-o", library], input=source, text=True, check=True)
+    return {"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0:exitcode=66"}

@@ -47,13 +47,4 @@ void check_writable(const std::filesystem::path& path, int64_t bytes = 1);
 /// `code` is an `errno`.
 [[noreturn]] void fail_to_write(const std::filesystem::path& path, int code);
 
-/// Waits until no other process holds this lock, and holds it.
-class FileLock {
- public:
-  explicit FileLock(const std::filesystem::path& path) : file_(path, path) {}
-
- private:
-  PartialFile file_;
-};
-
 }  // namespace ddim

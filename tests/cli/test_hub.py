@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
@@ -24,7 +25,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def reply(self, status, headers=None, body=b"", sent=None):
         self.send_response(status)
-        for name, value in ({"Content-Length": len(body)} | (headers or {})).items():
+        length = {"Content-Length": len(body)} if self.server.hub.gives_lengths else {}
+        for name, value in (length | (headers or {})).items():
             self.send_header(name, value)
         self.end_headers()
         if self.command == "GET":
@@ -32,13 +34,21 @@ class Handler(BaseHTTPRequestHandler):
 
     def serve_weights(self, hub):
         start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if hub.honours_ranges else 0
-        self.reply(206 if start else 200, body=hub.read(WEIGHTS)[start:], sent=max(hub.breaks_at - start, 0))
+        body = hub.read(WEIGHTS)
+        time.sleep(hub.delay)
+        if hub.corruptions > 0:
+            hub.corruptions, body = hub.corruptions - 1, body[:-4] + b"oops"
+        self.reply(206 if start else 200, body=body[start:], sent=max(hub.breaks_at - start, 0))
 
     def do_GET(self):
         hub = self.server.hub
         hub.requests.append((self.server is hub.files, self.command, self.path, self.headers))
-        if self.server is hub.files:
+        if mishaps := hub.mishaps.get((self.command, self.path.rpartition("/")[2])):
+            return self.reply(*mishaps.pop(0), b"sorry")
+        if self.path == "/blob":
             return self.serve_weights(hub)
+        if self.server is hub.files:  # As a mirror that passes every request on.
+            return self.reply(308, {"Location": f"http://127.0.0.1:{hub.api.server_port}{self.path}"})
         if self.path.startswith("/old/name/"):
             return self.reply(307, {"Location": self.path.replace("old/name", NAME)})
         name, _, rest = self.path[1:].partition("/resolve/")
@@ -54,8 +64,9 @@ class Handler(BaseHTTPRequestHandler):
         etag = f'"{hub.etag or hashlib.sha256(body).hexdigest()}"'
         if file != WEIGHTS:
             return self.reply(200, headers | {"ETag": f"W/{etag}"}, body)
-        location = f"http://127.0.0.1:{hub.files.server_port}/blob"
-        return self.reply(302, headers | {"X-Linked-Etag": etag, "X-Linked-Size": len(body), "Location": location})
+        headers |= {"X-Linked-Size": len(body)} if hub.gives_lengths else {}
+        location = hub.location or f"http://127.0.0.1:{hub.files.server_port}/blob"
+        return self.reply(302, headers | {"X-Linked-Etag": etag, "Location": location})
 
     do_HEAD = do_GET
 
@@ -65,6 +76,7 @@ class Hub:
         self.folder, self.home = folder / "served", folder / "home"
         self.commit, self.requests = "a" * 40, []
         self.status, self.etag, self.breaks_at, self.honours_ranges = None, None, 10**9, True
+        self.gives_lengths, self.location, self.corruptions, self.delay, self.mishaps = True, None, 0, 0, {}
         self.publish()
         self.api, self.files = (ThreadingHTTPServer(("127.0.0.1", 0), Handler) for _ in range(2))
         for server in (self.api, self.files):
@@ -178,3 +190,69 @@ def test_what_cannot_be_had_is_named(ddim, hub):
     ddim.refuses("sample", "--model", NAME, saying="named no commit", env=hub.environment())
     hub.close()
     ddim.refuses("sample", "--model", NAME, saying="cannot reach", env=hub.environment())
+
+
+@pytest.mark.parametrize("change", [{"location": "/blob"}, {"gives_lengths": False}, {"corruptions": 1}], ids=str)
+def test_servers_that_answer_in_other_ways(ddim, hub, change):
+    vars(hub).update(change)
+    assert np.array_equal(sample(ddim, hub), sample(ddim, hub, hub.folder))
+
+
+def test_a_mirror_that_redirects_keeps_the_token_to_itself(ddim, hub):
+    found = sample(ddim, hub, HF_ENDPOINT=f"http://127.0.0.1:{hub.files.server_port}", HF_TOKEN="secret")
+    assert np.array_equal(found, sample(ddim, hub, hub.folder))
+    assert {headers["Authorization"] for at_mirror, _, _, headers in hub.requests if not at_mirror} == {None}
+
+
+def test_a_proxys_404_is_not_remembered(ddim, hub):
+    hub.mishaps["HEAD", WEIGHTS.rpartition("/")[2]] = [(404, {})]
+    ddim.refuses("sample", "--model", NAME, saying="has no weights", env=hub.environment())
+    # Version 0.1.0 left such a mark.
+    mark = hub.home / "hub/models--owner--model/.no_exist" / hub.commit / WEIGHTS
+    assert not mark.exists()
+    mark.touch()
+    sample(ddim, hub)
+    assert not mark.exists()
+
+
+def test_a_busy_hub_is_waited_for_as_long_as_it_asks(ddim, hub):
+    hub.mishaps["HEAD", "model_index.json"] = [(429, {"Retry-After": 1}), (429, {"RateLimit": '"resolvers";r=0;t=2'})]
+    hub.mishaps["GET", "blob"] = [(503, {"Retry-After": "Thu, 01 Jan 2015 00:00:00 GMT"})]
+    sample(ddim, hub)
+    assert [line[-3:] for line in ddim.stderr.splitlines()] == ["1 s", "2 s", "1 s"]
+    hub.mishaps["HEAD", "model_index.json"] = [(429, {"Retry-After": 86400})]
+    ddim.refuses("sample", "--model", "old/name", saying="try again later", env=hub.environment())
+
+
+def test_a_corrupt_body_is_not_cached(ddim, hub):
+    hub.corruptions = 100
+    ddim.refuses("sample", "--model", NAME, saying="another SHA-256", env=hub.environment())
+    hub.corruptions = 0
+    assert np.array_equal(sample(ddim, hub), sample(ddim, hub, hub.folder))
+
+
+def test_shards_share_one_download_without_file_locks(ddim, hub, without_locks):
+    hub.delay, environment = 0.5, hub.environment(**without_locks)
+    flags = ["sample", "--model", NAME, "--steps", 1, "--count", 3, "--out", "a/", "--shard"]
+    runs = [subprocess.Popen(ddim.command(*flags, f"{i}/3"), cwd=ddim.folder, env=environment) for i in range(3)]
+    assert [run.wait(120) for run in runs] == [0, 0, 0]
+    assert [path for _, _, path, _ in hub.downloads()].count("/blob") == 1
+
+
+@pytest.mark.parametrize("commit", ["a" * 40, "b" * 40])
+def test_a_read_only_cache(ddim, hub, tmp_path, commit):
+    sample(ddim, hub)
+    (hub.home / "hub/models--owner--model/refs/main").unlink()
+    if commit != hub.commit:
+        hub.commit = commit
+        hub.publish()
+    (tmp_path / "temporary").mkdir()
+    mount = ["unshare", "--map-root-user", "--mount", "sh", "-c", 'mount -o bind,ro "$0" "$0" || exit 99; exec "$@"']
+    command = [*mount, hub.home, *ddim.command("sample", "--model", NAME, "--steps", 2, "--count", 1, "--out", "a.npy")]
+    environment = hub.environment(TMPDIR=str(tmp_path / "temporary"))
+    result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    if result.returncode == 99 or result.stderr.startswith("unshare"):
+        pytest.skip("this machine does not allow a folder to be mounted")
+    assert result.returncode == 0, result.stderr
+    assert np.array_equal(np.load(tmp_path / "a.npy"), sample(ddim, hub, hub.folder))
+    assert list((tmp_path / "temporary").iterdir()) == []

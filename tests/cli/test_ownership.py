@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import shutil
 import signal
 import subprocess
 import time
@@ -12,20 +11,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarking.models import ROOT
-
 QUICK = ("--steps", 2, "--count", 2)
 COMPARE = ("compare", "--no-full-ddpm", "--count", 1, "--eta-steps", 1, "--steps")
-
-
-@pytest.fixture(scope="module")
-def without_locks(tmp_path_factory):
-    """An environment in which flock does nothing, as on some cluster file systems."""
-    library = tmp_path_factory.mktemp("preload") / "flock.so"
-    compiler = shutil.which("g++", path=f"{ROOT}/.deps/build/bin:{os.environ['PATH']}")
-    source = 'extern "C" int flock(int, int) { return 0; }'
-    subprocess.run([compiler, "-shared", "-fPIC", "-xc++", "-", "-o", library], input=source, text=True, check=True)
-    return os.environ | {"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0:exitcode=66"}
 
 
 def start(ddim, *words, **options):
@@ -67,7 +54,7 @@ def test_runs_that_are_started_stopped_and_killed_publish_only_whole_results(ddi
         runs = []
         for steps in chance.sample([2, 3, 4], chance.choice([2, 3])):
             overwrite = ["--overwrite"] * (chance.random() < 0.7)
-            runs.append(start(ddim, *flags(steps, "shared"), *overwrite, env=without_locks))
+            runs.append(start(ddim, *flags(steps, "shared"), *overwrite, env=os.environ | without_locks))
             time.sleep(chance.uniform(0, 0.2))
         for _ in range(6):
             time.sleep(chance.uniform(0, 0.3))
@@ -87,10 +74,10 @@ def test_runs_that_are_started_stopped_and_killed_publish_only_whole_results(ddi
 @pytest.mark.parametrize("overwrite", [[], ["--overwrite"]])
 def test_a_second_run_waits_for_the_first(ddim, tmp_path, without_locks, overwrite):
     flags = ["sample", "--count", 60, "--steps", 5, "--out", "a.npy", "--seed"]
-    first = start(ddim, *flags, 1, env=without_locks)
+    first = start(ddim, *flags, 1, env=os.environ | without_locks)
     wait_until((tmp_path / ".a.npy.part/checksums").exists)
     first.send_signal(signal.SIGSTOP)
-    second, third = (start(ddim, *flags, 2, *overwrite, env=without_locks) for _ in range(2))
+    second, third = (start(ddim, *flags, 2, *overwrite, env=os.environ | without_locks) for _ in range(2))
     assert all(f"waiting for process {first.pid}" in run.stderr.readline() for run in (second, third))
     third.send_signal(signal.SIGTERM)
     assert third.wait(60) == 128 + signal.SIGTERM

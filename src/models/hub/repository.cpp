@@ -1,10 +1,14 @@
 #include "models/hub/repository.h"
 
+#include <unistd.h>
+
 #include <regex>
 
+#include "io/claim.h"
 #include "io/file.h"
 #include "io/output_file.h"
 #include "io/text.h"
+#include "models/hub/blob.h"
 
 namespace ddim::hub {
 namespace fs = std::filesystem;
@@ -13,19 +17,38 @@ namespace {
 constexpr long kNotFound = 404;
 constexpr size_t kMaxNameLength = 300;
 
-bool is_failure(long status) { return status >= 400; }
+// What marks a file as absent from a commit. An empty mark may come from a proxy's passing failure, and is not
+// believed.
+constexpr std::string_view kAbsent = "EntryNotFound";
 
-// The Hub is busy or broken, which says nothing about the model.
-bool is_outage(long status) { return status == 429 || status >= 500; }
+// What is only worth remembering must not fail a run whose cache is read-only, full or shared.
+void try_to_remember(const fs::path& path, std::string_view text) {
+  try {
+    write_file(path, text);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
+bool holds(const fs::path& path, std::string_view text) {
+  return fs::exists(path) && read_start(path, kMaxNameLength) == text;
+}
+
+bool can_write_in(fs::path folder) {
+  std::error_code unreachable;
+  for (folder = fs::absolute(folder); !fs::exists(folder, unreachable);) folder = folder.parent_path();
+  return ::access(folder.c_str(), W_OK) == 0;
+}
 
 // Commits and ETags become file names.
 bool is_safe_name(const std::string& text) {
   return text.size() < 200 && std::regex_match(text, std::regex("[0-9A-Za-z][0-9A-Za-z_-]*"));
 }
 
-bool is_commit(const std::string& text) {
-  return text.size() == 40 && text.find_first_not_of("0123456789abcdef") == std::string::npos;
+bool is_hexadecimal(const std::string& text, size_t digits) {
+  return text.size() == digits && text.find_first_not_of("0123456789abcdef") == std::string::npos;
 }
+
+bool is_commit(const std::string& text) { return is_hexadecimal(text, 40); }
 
 }  // namespace
 
@@ -50,7 +73,9 @@ Repository::Repository(const std::string& name, Settings settings, Reporter repo
     return;
   }
   try {
+    waits_ = !cached;
     ask_for_commit();
+    waits_ = true;
     online_ = true;
   } catch (const Error& error) {
     if (!cached) throw;
@@ -58,8 +83,15 @@ Repository::Repository(const std::string& name, Settings settings, Reporter repo
   }
 }
 
-void Repository::refuse(long status) const {
-  if (is_outage(status)) throw Error("the Hub cannot serve {} now (HTTP {}); try again later", id_, status);
+Repository::~Repository() {
+  // A file that is mapped stays readable.
+  std::error_code ignored;
+  if (!temporary_.empty()) fs::remove_all(temporary_, ignored);
+}
+
+void Repository::refuse(const Response& response) const {
+  const long status = response.status;
+  if (response.is_outage()) throw Error("the Hub cannot serve {} now (HTTP {}); try again later", id_, status);
   throw Error(
       "there is no model {} here or on the Hugging Face Hub (HTTP {}); check the spelling, or set HF_TOKEN if it is "
       "private or gated",
@@ -72,15 +104,27 @@ Request Repository::request_for(const std::string& revision, const std::string& 
   return {url, settings_.token, patience};
 }
 
-// Follows the Hub's own redirects, as for a renamed model. One to a file server already says all that is needed.
+// Follows redirects, as for a renamed model or from a mirror, up to one that describes the file itself.
 Response Repository::look_up(const std::string& revision, const std::string& file) const {
-  constexpr int kMaxRedirects = 5;
+  constexpr int kMaxRedirects = 10;
   Request request = request_for(revision, file, settings_.lookup_seconds);
   try {
+    std::string commit;
     for (int redirects = 0;; ++redirects) {
-      Response response = head(request);
-      if (!response.location.starts_with(settings_.endpoint + "/") || redirects == kMaxRedirects) return response;
+      Response response = waits_ ? patiently([&] { return head(request); }, reporter_) : head(request);
+      if (response.headers.contains("x-repo-commit")) commit = response.header("x-repo-commit");
+      const bool leaves = !same_origin(response.location, settings_.endpoint);
+      const bool is_described =
+          response.headers.contains("x-linked-etag") ||
+          (leaves && response.headers.contains("x-repo-commit") && response.headers.contains("etag"));
+      if (response.location.empty() || is_described) {
+        // Under a name of its own, since the ETag of a mere file server need not be a hash.
+        response.headers["commit"] = commit;
+        return response;
+      }
+      if (redirects == kMaxRedirects) throw NetworkError("it redirects without end");
       request.url = response.location;
+      if (leaves) request.token.clear();
     }
   } catch (const NetworkError& error) {
     throw Error("cannot reach the Hugging Face Hub for {}: {}; check the network, or give a folder", id_, error.what());
@@ -95,80 +139,73 @@ void Repository::ask_for_commit() {
   }
   if (response.header("x-error-code") == "EntryNotFound")
     throw Error("{} is not a diffusers model: it has no config.json", id_);
-  if (is_failure(response.status)) refuse(response.status);
-  if (!is_safe_name(response.header("x-repo-commit")))
-    throw Error("the Hub named no commit for {}; check HF_ENDPOINT", id_);
-  commit_ = response.header("x-repo-commit");
+  if (response.failed()) refuse(response);
+  if (!is_safe_name(response.header("commit"))) throw Error("the Hub named no commit for {}; check HF_ENDPOINT", id_);
+  commit_ = response.header("commit");
 }
 
-void Repository::fetch_blob(const std::string& file, const std::string& etag, int64_t size) const {
-  constexpr int kMaxFruitlessTries = 3;
-  const fs::path blob = folder_ / "blobs" / etag;
-  const FileLock lock(settings_.cache / ".locks" / folder_.filename() / (etag + ".lock"));
-  if (fs::exists(blob)) return;
-  PartialFile partial(blob, blob.string() + ".incomplete");
-  const Progress progress = reporter_.stage("downloading " + fs::path(file).filename().string());
-  if (partial.size() > size) partial.resize(0);
-  std::string failure = "it is shorter than announced";
-  for (int fruitless = 0; partial.size() < size;) {
-    const int64_t before = partial.size();
-    try {
-      const long status = download(
-          request_for(commit_, file, settings_.download_seconds), before, [&](int64_t place, std::string_view bytes) {
-            if (place + std::ssize(bytes) > size) {
-              partial.resize(0);
-              throw Error("{} of {} is longer than announced; check HF_ENDPOINT", file, id_);
-            }
-            partial.write(bytes, place);
-            progress(static_cast<double>(place + std::ssize(bytes)) / static_cast<double>(size));
-          });
-      if (is_failure(status)) failure = fmt::format("HTTP {}", status);
-    } catch (const NetworkError& error) {
-      failure = error.what();
-    }
-    if (partial.size() == before && ++fruitless == kMaxFruitlessTries) {
-      throw Error("the download of {} of {} broke off: {}; run the command again to resume it", file, id_, failure);
-    }
+const fs::path& Repository::temporary_cache() const {
+  if (!temporary_.empty()) return temporary_;
+  std::string name = fs::temp_directory_path() / "ddim-XXXXXX";
+  if (::mkdtemp(name.data()) == nullptr) fail_to_write(name, errno);
+  reporter_.notify(
+      fmt::format("{} is read-only, so what it lacks is fetched for this run alone; set HF_HUB_CACHE to keep it",
+                  settings_.cache.string()));
+  return temporary_ = name;
+}
+
+fs::path Repository::download_into(const fs::path& cache, const std::string& file, const Response& about) const {
+  std::string etag = about.header(about.headers.contains("x-linked-etag") ? "x-linked-etag" : "etag");
+  etag = trimmed(etag.starts_with("W/") ? etag.substr(2) : etag, "\"");
+  if (!is_safe_name(etag)) throw Error("the Hub gave no usable ETag for {} of {}; check HF_ENDPOINT", file, id_);
+  // The length of a redirect is that of its own text.
+  const std::string size = about.header(
+      about.headers.contains("x-linked-size") || !about.location.empty() ? "x-linked-size" : "content-length");
+  const bool is_hash =
+      is_hexadecimal(etag, 64) && (about.headers.contains("x-repo-commit") || about.headers.contains("x-linked-etag"));
+  const fs::path blob = cache / "blobs" / etag;
+  fetch_blob({.request = request_for(commit_, file, settings_.download_seconds),
+              .name = fmt::format("{} of {}", file, id_),
+              .size = std::regex_match(size, std::regex(R"([1-9]\d{0,14})")) ? std::optional<int64_t>(std::stoll(size))
+                                                                             : std::nullopt,
+              .sha256 = is_hash ? etag : ""},
+             blob, reporter_);
+
+  fs::path path = cache / "snapshots" / commit_ / file;
+  fs::create_directories(path.parent_path());
+  std::error_code code;
+  fs::create_symlink(blob.lexically_relative(path.parent_path()), path, code);
+  // Another process may have been first, or the file system may have no links.
+  if (!fs::exists(path)) {
+    const Claim claim(terms_for_file(path), reporter_);
+    fs::copy_file(blob, partial_beside(path), fs::copy_options::overwrite_existing);
+    fs::rename(partial_beside(path), real_path(path));
   }
-  partial.commit();
+  return path;
 }
 
 std::optional<fs::path> Repository::find(const std::string& file) const {
-  fs::path path = folder_ / "snapshots" / commit_ / file;
+  const fs::path path = folder_ / "snapshots" / commit_ / file;
   const fs::path absence = folder_ / ".no_exist" / commit_ / file;
   if (fs::exists(path)) return path;
-  if (!online_ || fs::exists(absence)) return std::nullopt;
+  if (!online_ || holds(absence, kAbsent)) return std::nullopt;
 
   const Response response = look_up(commit_, file);
   if (response.status == kNotFound) {
-    write_file(absence, "");
+    if (response.header("x-error-code") == kAbsent) try_to_remember(absence, kAbsent);
     return std::nullopt;
   }
-  if (is_failure(response.status)) refuse(response.status);
-  const auto about_file = [&](const std::string& linked, const std::string& own) {
-    return response.headers.contains(linked) ? response.header(linked) : response.header(own);
-  };
-  std::string etag = about_file("x-linked-etag", "etag");
-  etag = trimmed(etag.starts_with("W/") ? etag.substr(2) : etag, "\"");
-  const std::string size = about_file("x-linked-size", "content-length");
-  if (!is_safe_name(etag) || !std::regex_match(size, std::regex(R"(\d{1,15})"))) {
-    throw Error("the Hub gave no usable ETag and size for {} of {}; check HF_ENDPOINT", file, id_);
-  }
-  fetch_blob(file, etag, std::stoll(size));
-
-  fs::create_directories(path.parent_path());
-  std::error_code code;
-  fs::create_symlink((folder_ / "blobs" / etag).lexically_relative(path.parent_path()), path, code);
-  // Another process may have been first, or the file system may have no links.
-  if (!fs::exists(path)) fs::copy_file(folder_ / "blobs" / etag, path);
-  return path;
+  if (response.failed()) refuse(response);
+  std::error_code ignored;
+  fs::remove(absence, ignored);
+  const bool writable = can_write_in(folder_ / "blobs") && can_write_in(path.parent_path());
+  return download_into(writable ? folder_ : temporary_cache(), file, response);
 }
 
 void Repository::remember() const {
   const fs::path reference = folder_ / "refs" / revision_;
-  if (online_ && revision_ != commit_ && !(fs::exists(reference) && read_start(reference, kMaxNameLength) == commit_)) {
-    write_file(reference, commit_);
-  }
+  if (online_ && temporary_.empty() && revision_ != commit_ && !holds(reference, commit_))
+    try_to_remember(reference, commit_);
 }
 
 }  // namespace ddim::hub

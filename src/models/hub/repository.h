@@ -16,6 +16,9 @@ class Repository {
  public:
   /// Asks the Hub which commit the name means, or else the cache.
   Repository(const std::string& name, Settings settings, Reporter reporter);
+  Repository(const Repository&) = delete;
+  Repository& operator=(const Repository&) = delete;
+  ~Repository();
 
   /// Downloads the file unless it is cached.
   std::optional<std::filesystem::path> find(const std::string& file) const;
@@ -27,8 +30,11 @@ class Repository {
   Request request_for(const std::string& revision, const std::string& file, long patience) const;
   Response look_up(const std::string& revision, const std::string& file) const;
   void ask_for_commit();
-  void fetch_blob(const std::string& file, const std::string& etag, int64_t size) const;
-  [[noreturn]] void refuse(long status) const;
+  std::filesystem::path download_into(const std::filesystem::path& cache, const std::string& file,
+                                      const Response& about) const;
+  /// Where downloads go while the cache cannot be written.
+  const std::filesystem::path& temporary_cache() const;
+  [[noreturn]] void refuse(const Response& response) const;
 
   std::string id_;
   std::string revision_;
@@ -37,6 +43,9 @@ class Repository {
   std::filesystem::path folder_;
   std::string commit_;
   bool online_ = false;
+  // With a copy in the cache, a busy Hub is not worth waiting for.
+  bool waits_ = true;
+  mutable std::filesystem::path temporary_;
 };
 
 }  // namespace ddim::hub

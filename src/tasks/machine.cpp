@@ -7,32 +7,15 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
-#include <limits>
-#include <string>
 #include <thread>
 
-namespace ddim {
-namespace fs = std::filesystem;
+#include "tasks/control_groups.h"
 
-double core_quota(const fs::path& mount, const fs::path& group) {
-  double cores = std::numeric_limits<double>::infinity();
-  for (fs::path level = group.relative_path();; level = level.parent_path()) {
-    double quota = 0;
-    double period = 0;
-    // Versions 2 and 1 of control groups. "max" and -1 mean no quota.
-    if (!(std::ifstream(mount / level / "cpu.max") >> quota >> period)) {
-      std::ifstream(mount / "cpu" / level / "cpu.cfs_quota_us") >> quota;
-      std::ifstream(mount / "cpu" / level / "cpu.cfs_period_us") >> period;
-    }
-    if (quota > 0 && period > 0) cores = std::min(cores, quota / period);
-    if (level.empty()) return cores;
-  }
-}
+namespace ddim {
 
 int64_t usable_memory() {
-  const int64_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  int64_t limit = 0;
-  return std::ifstream("/sys/fs/cgroup/memory.max") >> limit ? std::min(installed, limit) : installed;
+  const auto installed = static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  return static_cast<int64_t>(std::min(installed, group_limits().bytes));
 }
 
 int64_t resident_memory() {
@@ -53,14 +36,9 @@ void pause_openmp(Pause kind) {
 
 int usable_cores() {
   cpu_set_t mask;
-  double cores = sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask) : std::thread::hardware_concurrency();
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    if (line.starts_with("0::") || line.find(":cpu,") != std::string::npos || line.find(":cpu:") != std::string::npos) {
-      cores = std::min(cores, core_quota("/sys/fs/cgroup", line.substr(line.rfind(':') + 1)));
-    }
-  }
-  return std::max(1, static_cast<int>(std::lround(cores)));
+  const double cores =
+      sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask) : std::thread::hardware_concurrency();
+  return std::max(1, static_cast<int>(std::lround(std::min(cores, group_limits().cores))));
 }
 
 }  // namespace ddim

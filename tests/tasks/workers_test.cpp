@@ -2,10 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include <fstream>
-
-#include "tasks/machine.h"
-
 namespace ddim {
 namespace {
 
@@ -28,19 +24,6 @@ TEST(Workers, CoverEachItemOnceWithinTheBatch) {
       EXPECT_EQ(visits, std::vector<int>(count, 1));
     }
   }
-}
-
-TEST(Machine, TheTightestQuotaAboveAGroupCounts) {
-  const std::filesystem::path mount = std::filesystem::path(testing::TempDir()) / "ddim-groups";
-  for (const char* folder : {"job/step", "cpu/old"}) std::filesystem::create_directories(mount / folder);
-  std::ofstream(mount / "job/cpu.max") << "300000 100000\n";
-  std::ofstream(mount / "job/step/cpu.max") << "max 100000\n";
-  std::ofstream(mount / "cpu/old/cpu.cfs_quota_us") << "150000\n";
-  std::ofstream(mount / "cpu/old/cpu.cfs_period_us") << "100000\n";
-  EXPECT_EQ(core_quota(mount, "/job/step"), 3);
-  EXPECT_EQ(core_quota(mount, "/old"), 1.5);
-  EXPECT_TRUE(std::isinf(core_quota(mount, "/")));
-  std::filesystem::remove_all(mount);
 }
 
 }  // namespace

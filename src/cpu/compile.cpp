@@ -1,5 +1,6 @@
 #include <atomic>
 
+#include "cpu/layers/team.h"
 #include "cpu/lowering.h"
 #include "graph/passes/passes.h"
 
@@ -36,7 +37,7 @@ Graph step_graph(Graph graph, std::vector<Value> outputs) {
 void pack(std::vector<Unpacked>& layers, int threads) {
   for (Unpacked& layer : layers) layer.weight = layer.weight.contiguous();
   std::atomic<size_t> next = 0;
-  Team(threads).run([&](int) {
+  Team(threads).run(threads, [&](int, int) {
     Pages scratch;
     for (size_t i = next++; i < layers.size(); i = next++) {
       layers[i].pack(layers[i].weight.const_data_ptr<float>(), scratch);

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <unordered_map>
 
+#include "cpu/layers/team.h"
+
 namespace ddim::cpu {
 namespace {
 
@@ -69,15 +71,19 @@ class Executor {
 
   void run(const Routine& routine, std::span<const Frame> frames) {
     float* const shared = shared_.reserve<float>(routine.shared_floats);
-    team_.run([&](int rank) {
-      const Pass pass{frames, team_, rank, scratch_[rank], shared};
-      auto since = Clock::now();
-      for (size_t i = 0; i < routine.stages.size(); ++i) {
-        routine.stages[i].run(pass);
-        team_.barrier();
-        if (rank == 0 && &routine == &program_->by_image) charge(i, since);
+    auto since = Clock::now();
+    for (size_t i = 0; i < routine.stages.size(); ++i) {
+      const Stage& stage = routine.stages[i];
+      const int shares = team_.useful_shares();
+      const int64_t phases = stage.phases ? stage.phases(std::ssize(frames), shares) : 1;
+      for (int64_t phase = 0; phase < phases; ++phase) {
+        const auto work = [=, &stage, scratch = scratch_.data()](int rank, int member) {
+          stage.run({frames, shares, rank, phase, scratch[member], shared});
+        };
+        team_.run(shares, std::cref(work));
       }
-    });
+      if (&routine == &program_->by_image) charge(i, since);
+    }
   }
 
   std::byte* step_values(const std::vector<at::Tensor>& inputs, int64_t image) {

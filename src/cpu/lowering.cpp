@@ -227,6 +227,7 @@ class Compiler {
                            convolve.residual_gain, Map(result.array()), fast_ && !convolve.needs_float32},
                           lowering_.weights);
     emit(layer.run, layer.method);
+    routine_.stages.back().phases = layer.phases;
     routine_.shared_floats = std::max(routine_.shared_floats, layer.shared_floats);
     lowering_.unpacked.push_back({convolve.weight, layer.pack});
     return result;

@@ -25,6 +25,7 @@ struct Stage {
   /// False where ATen does the work.
   bool tuned;
   Layer run;
+  Phases phases{};
 };
 
 /// Stages that work in a frame of `bytes`.

@@ -30,6 +30,7 @@ struct ConvolutionLayer {
   const char* method;
   /// What it needs of `Pass::shared`.
   int64_t shared_floats = 0;
+  Phases phases{};
 };
 
 /// Chooses the algorithm by the layer's shape. The packed weights are taken from the pool.

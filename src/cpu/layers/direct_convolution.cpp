@@ -46,8 +46,8 @@ class Direct {
   void run(const Pass& pass) const {
     const int64_t total = pass.images() * layer_.result.pixels();
     // With few pixels each, members would all fetch all the weights; they share those out instead.
-    const bool by_panels = total < pass.team.size() * (matrix_.floats() > kCachedFloats ? block_ : kFewPixels) &&
-                           matrix_.panels() >= pass.team.size();
+    const bool by_panels = total < pass.shares * (matrix_.floats() > kCachedFloats ? block_ : kFewPixels) &&
+                           matrix_.panels() >= pass.shares;
     const Span pixels = by_panels ? Span{0, total} : pass.share(total);
     const Span panels = by_panels ? pass.share(matrix_.panels()) : Span{0, matrix_.panels()};
 

@@ -4,13 +4,13 @@
 #include <functional>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "cpu/kernels/target.h"
 #include "cpu/layers/memory.h"
-#include "cpu/layers/team.h"
 #include "graph/layout.h"
 
-// A layer is a node made ready to run. Every member of a team runs every layer, on its own share of the work. How a
+// A layer is a node made ready to run. Its work is cut into shares, which a team's threads take. How a
 // result is summed depends on the layer's shape alone, so that neither the batch nor the team changes a bit of it.
 namespace ddim::cpu {
 
@@ -89,17 +89,19 @@ struct Span {
   }
 };
 
-/// What one member of a team is given to run a layer.
+/// What a thread is given to do one share of a layer.
 struct Pass {
   std::span<const Frame> frames;
-  Team& team;
+  int shares;
   int rank;
+  /// Every share of one phase is done before the next begins. Most layers have only one.
+  int64_t phase;
   Scratch& scratch;
   /// Working memory that the whole team sees.
   float* shared;
 
   int64_t images() const { return std::ssize(frames); }
-  Span share(int64_t count) const { return Span{0, count}.part(rank, team.size()); }
+  Span share(int64_t count) const { return Span{0, count}.part(rank, shares); }
 };
 
 /// Cuts a span where it crosses a multiple of `period`, and calls visit(multiple, span within that period).
@@ -111,5 +113,8 @@ void for_each_run(Span span, int64_t period, const Visit& visit) {
 }
 
 using Layer = std::function<void(const Pass&)>;
+
+/// How many phases a layer has. Empty for one.
+using Phases = std::function<int64_t(int64_t images, int shares)>;
 
 }  // namespace ddim::cpu

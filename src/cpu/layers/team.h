@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <exception>
 #include <functional>
@@ -11,33 +12,46 @@
 
 namespace ddim::cpu {
 
-/// Threads that work on one call together. Layers last microseconds, so waiting spins before it sleeps.
+/// Threads that help their leader with jobs that last microseconds. The leader takes any share that no helper has
+/// started, so a helper that the system is not running costs nothing.
 class Team {
  public:
+  /// `member` is below the team's size, and no two threads have the same one.
+  using Job = std::function<void(int share, int member)>;
+
   explicit Team(int size);
   Team(const Team&) = delete;
   Team& operator=(const Team&) = delete;
   ~Team();
 
-  int size() const { return size_; }
-  /// Calls `job` with each rank, 0 on this thread. If one throws, the others stop at their next barrier.
-  void run(const std::function<void(int rank)>& job);
-  /// Within a job, waits for every member.
-  void barrier();
+  int size() const { return static_cast<int>(posts_.size()) + 1; }
+
+  /// Into how many shares to cut the next job. It halves for a while when helpers are held up in the middle of theirs,
+  /// as they are when other programs want the cores.
+  int useful_shares();
+
+  /// Does each share once, and returns when all are done. What one throws comes out here.
+  void run(int shares, const Job& job);
 
  private:
-  void serve(int rank);
-  void perform(int rank);
-  void stop();
+  using Clock = std::chrono::steady_clock;
+  enum State { kIdle, kAsleep, kOffered, kTaken, kAwaited, kDismissed };
 
-  int size_;
-  const std::function<void(int)>* job_ = nullptr;
-  std::exception_ptr failure_;
-  std::atomic<bool> failed_ = false;
-  alignas(kCacheLine) std::atomic<int> jobs_started_ = 0;
-  alignas(kCacheLine) std::atomic<int> working_ = 0;
-  alignas(kCacheLine) std::atomic<int> arrived_ = 0;
-  alignas(kCacheLine) std::atomic<int> barriers_passed_ = 0;
+  // Between the leader and one helper.
+  struct alignas(2 * kCacheLine) Post {
+    std::atomic<int> state = kIdle;
+    const Job* job = nullptr;
+    std::exception_ptr failure{};
+  };
+
+  static void perform(Post& post, int share, int member);
+  void serve(int share);
+  void dismiss();
+
+  std::vector<Post> posts_;
+  // Each hold-up moves this on.
+  Clock::time_point calm_at_{};
+  int useful_;
   std::vector<std::jthread> helpers_;
 };
 

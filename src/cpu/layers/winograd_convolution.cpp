@@ -50,11 +50,15 @@ class Winograd {
     }
   }
 
+  // Together, one phase writes a block and reads the next, and another multiplies.
+  int64_t phases(int64_t images, int shares) const {
+    return works_together(images, shares) ? 2 * divide_up(images * tiles_down_ * tiles_across_, block_) + 1 : 1;
+  }
+
   void run(const Pass& pass) const {
     const int64_t total = pass.images() * tiles_down_ * tiles_across_;
-    // With few tiles each, members would all fetch all the weights; they work on each block together instead.
-    const bool together =
-        pass.team.size() > 1 && total < pass.team.size() * (weight_bytes_ > kNearBytes ? block_ : kFewTiles);
+    const bool together = works_together(pass.images(), pass.shares);
+    const auto is_due = [&](int64_t phase) { return !together || phase == pass.phase; };
     const Span tiles = together ? Span{0, total} : pass.share(total);
     const auto own = [&](int64_t count) { return together ? pass.share(count) : Span{0, count}; };
 
@@ -69,12 +73,15 @@ class Winograd {
     for (int64_t tile = 0; tile < largest; ++tile)
       pass.scratch.pointers[tile] = inputs.data + tile * inputs.tile_stride;
 
-    RowRing ring(layer_.source, geometry(), pass);
+    std::optional<RowRing> ring;
     for (int64_t i = 0; i < blocks; ++i) {
       const Span block = tiles.part(i, blocks);
-      read(block.begin, own(block.size()), ring, inputs, scales + own(block.size()).begin);
-      if (together) pass.team.barrier();
-      for_each_run(own(positions_ * matrix_.panels()), matrix_.panels(), [&](int64_t position, Span panels) {
+      if (is_due(2 * i)) {
+        if (!ring) ring.emplace(layer_.source, geometry(), pass);
+        read(block.begin, own(block.size()), *ring, inputs, scales + own(block.size()).begin);
+      }
+      const Span products_due = is_due(2 * i + 1) ? own(positions_ * matrix_.panels()) : Span{0, 0};
+      for_each_run(products_due, matrix_.panels(), [&](int64_t position, Span panels) {
         multiply({{pass.scratch.pointers.data(), block.size(), position * inputs.position_stride},
                   matrix_at(position),
                   panels.begin,
@@ -84,8 +91,7 @@ class Winograd {
                   nullptr,
                   matrix_.int16 ? scales : nullptr});
       });
-      if (together) pass.team.barrier();
-      write(block.begin, own(block.size()), products, pass);
+      if (is_due(2 * i + 2)) write(block.begin, own(block.size()), products, pass);
     }
   }
 
@@ -97,6 +103,12 @@ class Winograd {
   static constexpr int64_t kNearBlock = 18;
   static constexpr int64_t kFarBlock = 66;
   static constexpr int64_t kFewTiles = 4;
+
+  // With few tiles each, members would all fetch all the weights; they work on each block together instead.
+  bool works_together(int64_t images, int shares) const {
+    return shares > 1 &&
+           images * tiles_down_ * tiles_across_ < shares * (weight_bytes_ > kNearBytes ? block_ : kFewTiles);
+  }
 
   PackedMatrix matrix_at(int64_t position) const {
     PackedMatrix matrix = matrix_;
@@ -184,7 +196,8 @@ ConvolutionLayer winograd_convolution(const Convolution& convolution, Scheme sch
   return {.run = [layer](const Pass& pass) { layer->run(pass); },
           .pack = [layer](const float* weights, Pages& scratch) { layer->pack(weights, scratch); },
           .method = layer->is_int16() ? "Winograd, int16" : "Winograd",
-          .shared_floats = layer->block_floats()};
+          .shared_floats = layer->block_floats(),
+          .phases = [layer](int64_t images, int shares) { return layer->phases(images, shares); }};
 }
 
 }  // namespace ddim::cpu

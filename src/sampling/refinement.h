@@ -25,6 +25,9 @@ class Refinement {
     RefinementReport report{.calls = 0, .miss = INFINITY};
     int fruitless = 0;
     bool stopped = false;
+    // Of the last few rounds: what each guess missed by, in double, and what the step made of it.
+    std::vector<at::Tensor> misses{};
+    std::vector<at::Tensor> refined{};
   };
 
   at::Tensor result_;

@@ -7,9 +7,9 @@ namespace ddim {
 namespace {
 
 constexpr int kMostRefinements = 20;
-// As shares of the data's range: an eighth of a grey level, and about four.
+// As shares of the data's range: an eighth of a grey level, and two.
 constexpr double kTolerance = 5e-4;
-constexpr double kVisibleMiss = 1.5e-2;
+constexpr double kVisibleMiss = 8e-3;
 
 Json deciding_settings(const Json& record) {
   Json settings = Json::object();

@@ -58,8 +58,10 @@ Model from_hub(const std::string& name, const Reporter& reporter) {
 
 // A mistyped path should not be sent to the Hub.
 bool looks_like_a_path(const fs::path& source) {
-  const std::string extension = lower_extension(source);
-  return fs::exists(*source.begin()) || extension == ".pt" || extension == ".pth" || extension == ".safetensors";
+  constexpr std::array kExtensions{".pt", ".pt2", ".pth", ".bin", ".ckpt", ".safetensors", ".json"};
+  // A link to a disk that is not mounted leads nowhere, and is a local folder all the same.
+  return fs::exists(fs::symlink_status(*source.begin())) ||
+         std::ranges::find(kExtensions, lower_extension(source)) != kExtensions.end();
 }
 
 Model find_model(const std::string& source, FileStamps& stamps, const Reporter& reporter) {
@@ -76,7 +78,10 @@ Model find_model(const std::string& source, FileStamps& stamps, const Reporter& 
   if (fs::is_directory(source)) return from_folder(source, stamps, reporter.notify);
   stamps.add(source);
   if (fs::exists(source)) return load_torchscript(source, reporter.notify);
-  if (hub::is_repository_name(source) && !looks_like_a_path(source)) return from_hub(source, reporter);
+  if (hub::is_repository_name(source)) {
+    if (!looks_like_a_path(source)) return from_hub(source, reporter);
+    throw Error("there is no model {} here; it looks like a path, so the Hugging Face Hub was not asked", source);
+  }
   throw Error("there is no model {}; give {}, a TorchScript file, a diffusers folder or a Hugging Face OWNER/NAME",
               source, fmt::join(kBundled, ", "));
 }

@@ -182,7 +182,10 @@ def test_what_cannot_be_had_is_named(ddim, hub):
     ddim.refuses("sample", "--model", "owner/modle", saying="check the spelling", env=hub.environment())
     ddim.refuses("sample", "--model", NAME, saying="HF_HUB_OFFLINE is set", env=hub.environment(HF_HUB_OFFLINE="1"))
     hub.requests.clear()
-    ddim.refuses("sample", "--model", "runs/secret.pt", saying="there is no model", env=hub.environment())
+    (ddim.folder / "local").mkdir()
+    (ddim.folder / "scratch").symlink_to("unmounted")
+    for path in ("runs/secret.pt", "runs/secret.ckpt", "local/secret", "scratch/secret"):
+        ddim.refuses("sample", "--model", path, saying="Hub was not asked", env=hub.environment())
     assert not hub.requests
     hub.etag = "../../escaped"
     ddim.refuses("sample", "--model", NAME, saying="no usable ETag", env=hub.environment())

@@ -59,6 +59,11 @@ class Ddim:
         assert self.contents() == before
 
 
+@pytest.fixture(scope="session", autouse=True)
+def cache_of_its_own(tmp_path_factory):
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture
 def ddim(tmp_path):
     torch.manual_seed(0)

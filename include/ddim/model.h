@@ -20,6 +20,8 @@ struct Module {
   int max_inputs = 0;
   /// Of its weights, as they are stored.
   int64_t bytes = 0;
+  /// Of all that defines it. Empty if that is unknown.
+  std::string hash{};
   /// Why watching one call would not reveal what every call does. Empty if it would.
   std::string untraceable{};
   /// Whether it has a batch norm without stored statistics, through which images may affect each other.

@@ -121,6 +121,13 @@ void write_file(const fs::path& path, std::string_view bytes) {
   }
 }
 
+void try_to_write_file(const fs::path& path, std::string_view bytes) {
+  try {
+    write_file(path, bytes);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
 void write_to_standard_output(std::string_view bytes) {
   if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) != bytes.size() || std::fflush(stdout) != 0)
     fail_to_write("standard output", errno);

@@ -38,6 +38,9 @@ std::filesystem::path partial_beside(const std::filesystem::path& path);
 /// The file appears whole or not at all.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 
+/// For what is only worth remembering, and must not fail a run whose cache is read-only, full or shared.
+void try_to_write_file(const std::filesystem::path& path, std::string_view bytes);
+
 /// At once, without waiting in a buffer.
 void write_to_standard_output(std::string_view bytes);
 

@@ -4,22 +4,19 @@
 
 namespace ddim {
 namespace fs = std::filesystem;
-namespace {
 
-// They lie beside the library, so that an installation can be moved, and any program that links it finds them.
-const fs::path& models_folder() {
-  static const fs::path folder = [] {
+const fs::path& library_file() {
+  static const fs::path file = [] {
     Dl_info library{};
-    dladdr(reinterpret_cast<const void*>(&models_folder), &library);
-    return fs::canonical(library.dli_fname).parent_path() / "ddim" / "models";
+    dladdr(reinterpret_cast<const void*>(&library_file), &library);
+    return fs::weakly_canonical(library.dli_fname);
   }();
-  return folder;
+  return file;
 }
 
-}  // namespace
-
+// They lie beside the library, so that an installation can be moved, and any program that links it finds them.
 fs::path bundled_file(std::string_view folder, const std::string& name, std::string_view ending) {
-  const fs::path path = models_folder() / folder / (name + std::string(ending));
+  const fs::path path = library_file().parent_path() / "ddim" / "models" / folder / (name + std::string(ending));
   std::error_code ignored;
   return name.find('/') == std::string::npos && fs::exists(path, ignored) ? path : fs::path();
 }

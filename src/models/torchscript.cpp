@@ -141,6 +141,7 @@ Model load_torchscript(const std::filesystem::path& path, const Notify& notify) 
   } catch (const std::exception& error) {
     throw Error("LibTorch cannot load {}: {}; copy or export it again", path.string(), cause_of(error));
   }
+  model.module.hash = model.identity.hash;
   model.module.bytes = static_cast<int64_t>(std::filesystem::file_size(path));
   if (const std::string& text = extra["ddim.json"]; !text.empty()) {
     const std::string origin = fmt::format("the ddim.json in {}", path.string());

@@ -10,6 +10,7 @@
 #include "graph/work.h"
 #include "tasks/answer_key.h"
 #include "tasks/machine.h"
+#include "tasks/verdicts.h"
 
 namespace ddim {
 namespace {
@@ -19,6 +20,8 @@ using Program = std::shared_ptr<const cpu::Program>;
 // Relative errors of one call.
 constexpr double kFloat32Tolerance = 1e-3;
 constexpr double kFastTolerance = 1.5e-2;
+// A smaller model is checked in a few hundredths of a second.
+constexpr double kFlopsWorthRemembering = 2e9;
 
 // LibTorch's threads wait for each other after every operator, which on a busy machine costs more than they save
 // unless the operators are long.
@@ -26,12 +29,16 @@ bool is_worth_threads(const Module& module, const Example& example) {
   return static_cast<double>(module.bytes) * static_cast<double>(example.inputs[0].numel()) > 1e12;
 }
 
-// Both ends of the schedule, and as many more as are cheap. What 16 bits lose depends on the values, so they get more.
-std::span<const std::vector<at::Tensor>> affordable(const Example& example, const graph::Graph& graph, bool fast) {
+double flops_per_call(const graph::Graph& graph) {
   double flops = 1;
   for (graph::Value value = 0; value < graph.size(); ++value) {
     if (graph[value].varies == graph::Varies::kByImage) flops += graph::flops_of(graph, graph[value]);
   }
+  return flops;
+}
+
+// Both ends of the schedule, and as many more as are cheap. What 16 bits lose depends on the values, so they get more.
+std::span<const std::vector<at::Tensor>> affordable(const Example& example, double flops, bool fast) {
   const double count = 2 + (fast ? 1e10 : 2e8) / flops;
   return std::span(example.others).first(std::min(static_cast<size_t>(count), example.others.size()));
 }
@@ -61,7 +68,11 @@ std::pair<Program, Shape> checked_program(const Module& module, const Example& e
   auto [graph, answer] = graph::trace(forward, example.inputs, example.shared);
   if (answer.dim() == 0 || answer.size(0) != 1) throw Error("its batch size is frozen in");
   AnswerKey key(example.inputs, answer);
-  key.ask(forward, affordable(example, graph, fast), threaded ? 1 : options.threads);
+  const double flops = flops_per_call(graph);
+  const auto verdict =
+      flops > kFlopsWorthRemembering ? std::optional(Verdict(module, example, options.precision)) : std::nullopt;
+  const bool has_passed = verdict && verdict->has_passed();
+  if (!has_passed) key.ask(forward, affordable(example, flops, fast), threaded ? 1 : options.threads);
   if (threaded) {
     // From here on ATen computes constants, which must not depend on the number of threads.
     at::set_num_threads(1);
@@ -73,6 +84,7 @@ std::pair<Program, Shape> checked_program(const Module& module, const Example& e
   Program program = cpu::compile(std::move(graph), {.fast = fast, .threads = options.threads});
   const double error = key.error_of(cpu::open_executor(program, options.threads));
   if (error > (fast ? kFastTolerance : kFloat32Tolerance)) program.reset();
+  if (program && verdict && !has_passed) verdict->note_passed();
   if (!program && fast) {
     // Compiling let go of the first graph, so as not to hold its weights twice.
     graph = graph::trace(forward, example.inputs, example.shared).graph;

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 import torch
@@ -178,3 +180,26 @@ def test_a_layer_that_16_bits_cannot_serve_stays_in_float32(ddim, tmp_path, taps
     if ddim.summary["instruction_set"].startswith("AVX"):
         assert "cannot serve 1 of the model's 5 layers" in ddim.stderr
         assert sum(layer["count"] for layer in ddim.summary["profile"] if "int16" in layer["name"]) == 2
+
+
+def test_only_a_check_that_passed_is_remembered_and_only_for_that_model(ddim, tmp_path):
+    cache, x = tmp_path / "cache/ddim/checked", torch.randn(1, 3, 112, 112)
+
+    def answer(start, precision="fast", home=tmp_path / "cache"):
+        torch.manual_seed(1)
+        network = Outlier(3, start, start + 100)
+        if not (model := tmp_path / f"{start}.pt").exists():
+            save_script(network, model, shape=x.shape[1:])
+        found = ddim.answer(model, x, 50, "--precision", precision, env=os.environ | {"XDG_CACHE_HOME": str(home)})
+        assert relative_error(found, network(x, torch.tensor([50]))) < 5e-3
+        return found
+
+    harmless = answer(2000)
+    (remembered,) = cache.iterdir()
+    written = remembered.stat().st_mtime_ns
+    assert np.array_equal(answer(2000), harmless) and remembered.stat().st_mtime_ns == written
+    answer(0, "float32")
+    assert np.array_equal(answer(0), answer(0))
+    remembered.write_text("damaged")
+    assert np.array_equal(answer(2000), harmless) and remembered.read_text() != "damaged"
+    assert np.array_equal(answer(2000, home="/proc/unwritable"), harmless)

@@ -69,7 +69,7 @@ Model load_folder(const Folder& folder, const Notify& notify) {
   std::vector<fs::path> files = weights.files();
   for (const fs::path& file : files) model.module.bytes += static_cast<int64_t>(fs::file_size(file));
   files.push_back(*config_file);
-  model.identity.hash = hash_files(files);
+  model.module.hash = model.identity.hash = hash_files(files);
   return model;
 }
 

@@ -21,14 +21,6 @@ constexpr size_t kMaxNameLength = 300;
 // believed.
 constexpr std::string_view kAbsent = "EntryNotFound";
 
-// What is only worth remembering must not fail a run whose cache is read-only, full or shared.
-void try_to_remember(const fs::path& path, std::string_view text) {
-  try {
-    write_file(path, text);
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-  }
-}
-
 bool holds(const fs::path& path, std::string_view text) {
   return fs::exists(path) && read_start(path, kMaxNameLength) == text;
 }
@@ -192,7 +184,7 @@ std::optional<fs::path> Repository::find(const std::string& file) const {
 
   const Response response = look_up(commit_, file);
   if (response.status == kNotFound) {
-    if (response.header("x-error-code") == kAbsent) try_to_remember(absence, kAbsent);
+    if (response.header("x-error-code") == kAbsent) try_to_write_file(absence, kAbsent);
     return std::nullopt;
   }
   if (response.failed()) refuse(response);
@@ -205,7 +197,7 @@ std::optional<fs::path> Repository::find(const std::string& file) const {
 void Repository::remember() const {
   const fs::path reference = folder_ / "refs" / revision_;
   if (online_ && temporary_.empty() && revision_ != commit_ && !holds(reference, commit_))
-    try_to_remember(reference, commit_);
+    try_to_write_file(reference, commit_);
 }
 
 }  // namespace ddim::hub

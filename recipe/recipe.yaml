@@ -1,6 +1,6 @@
 package:
   name: ddim
-  version: 0.1.0
+  version: 0.1.1
 
 source:
   path: ..

@@ -96,7 +96,7 @@ def test_a_run_leaves_nothing_in_shared_memory(ddim, tmp_path, flags):
 def test_off_a_terminal_there_is_no_bar(ddim):
     result = ddim.run("sample", "--steps", 20)
     assert result.stdout == "" and result.stderr.startswith("ddim: wrote 16 images") and "\r" not in result.stderr
-    assert ddim.run("sample", *QUICK, "--quiet").stderr == ""
+    assert ddim.run("sample", *QUICK, "--quiet", "--out", "a.png").stderr == ""
 
 
 @pytest.mark.parametrize("redirection", ["2>/dev/full", "2>&-"])

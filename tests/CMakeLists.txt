@@ -1,7 +1,8 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-file(GLOB test_sources CONFIGURE_DEPENDS cpu/*.cpp graph/*.cpp sampling/*.cpp tasks/*.cpp)
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER test_sources EXCLUDE REGEX "/fuzz/[^/]*$")
 add_executable(ddim_tests ${test_sources})
 target_include_directories(ddim_tests PRIVATE .)
 target_link_libraries(ddim_tests PRIVATE ddim_library ddim_internals GTest::gtest_main)

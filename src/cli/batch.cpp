@@ -1,12 +1,12 @@
 #include <fstream>
 #include <iostream>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/sample_flags.h"
 #include "io/file.h"
 #include "io/output_file.h"
-#include "io/text.h"
 #include "io/words.h"
 
 namespace ddim::cli {

@@ -1,4 +1,4 @@
-#include "tasks/compare.h"
+#include "commands/compare.h"
 
 #include "cli/commands.h"
 #include "cli/flags.h"

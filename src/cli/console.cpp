@@ -6,7 +6,7 @@
 #include <cmath>
 #include <csignal>
 
-#include "tasks/stopwatch.h"
+#include "base/stopwatch.h"
 
 namespace ddim::cli {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <stdexcept>
 
+#include "commands/job.h"
 #include "io/json.h"
-#include "tasks/job.h"
 
 namespace ddim::cli {
 

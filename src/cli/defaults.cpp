@@ -5,10 +5,10 @@
 #include <set>
 
 #include "cli/console.h"
+#include "commands/editing/inversion.h"
 #include "io/file.h"
 #include "io/words.h"
-#include "tasks/editing/inversion.h"
-#include "tasks/record.h"
+#include "outputs/record.h"
 
 namespace ddim::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "tasks/sample.h"
+#include "commands/sample.h"
 
 // Settings from elsewhere, which yield to the flags that are already given and to any that those exclude.
 namespace ddim::cli {

@@ -1,4 +1,4 @@
-#include "tasks/editing/edit.h"
+#include "commands/editing/edit.h"
 
 #include "cli/commands.h"
 #include "cli/invert_flags.h"

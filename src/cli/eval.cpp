@@ -1,4 +1,4 @@
-#include "tasks/eval.h"
+#include "commands/eval.h"
 
 #include "cli/commands.h"
 #include "cli/flags.h"

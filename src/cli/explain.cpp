@@ -1,4 +1,4 @@
-#include "tasks/teaching/explain.h"
+#include "commands/teaching/explain.h"
 
 #include "cli/commands.h"
 #include "cli/flags.h"

@@ -1,6 +1,6 @@
 #include "cli/flags.h"
 
-#include "io/text.h"
+#include "base/text.h"
 
 namespace ddim::cli {
 

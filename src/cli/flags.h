@@ -8,9 +8,9 @@
 #include <limits>
 
 #include "cli/results.h"
-#include "ddim/names.h"
-#include "tasks/job.h"
-#include "tasks/quality/judge.h"
+#include "commands/job.h"
+#include "commands/quality/judge.h"
+#include "ddim/base/names.h"
 
 namespace ddim::cli {
 

@@ -1,10 +1,10 @@
-#include "tasks/info.h"
+#include "commands/info.h"
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "io/text.h"
 #include "models/training_json.h"
-#include "tasks/record.h"
+#include "outputs/record.h"
 
 namespace ddim::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "tasks/editing/interpolate.h"
+#include "commands/editing/interpolate.h"
 
 #include "cli/commands.h"
 #include "cli/invert_flags.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/flags.h"
-#include "tasks/editing/invert.h"
+#include "commands/editing/invert.h"
 
 namespace ddim::cli {
 

@@ -7,10 +7,10 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "backends/cpu/kernels/target.h"
+#include "base/machine.h"
 #include "cli/commands.h"
 #include "cli/console.h"
-#include "cpu/kernels/target.h"
-#include "tasks/machine.h"
 
 namespace ddim::cli {
 namespace {

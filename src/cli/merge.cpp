@@ -1,4 +1,4 @@
-#include "tasks/merge.h"
+#include "outputs/merge.h"
 
 #include "cli/commands.h"
 #include "cli/flags.h"

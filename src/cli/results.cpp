@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
 
-#include "io/text.h"
+#include "base/text.h"
 
 namespace ddim::cli {
 namespace {

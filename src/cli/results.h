@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/console.h"
-#include "tasks/output.h"
+#include "outputs/output.h"
 
 namespace ddim::cli {
 

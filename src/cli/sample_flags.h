@@ -3,7 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/console.h"
-#include "tasks/sample.h"
+#include "commands/sample.h"
 
 namespace ddim::cli {
 

@@ -1,4 +1,4 @@
-#include "tasks/tune.h"
+#include "commands/tune.h"
 
 #include "cli/commands.h"
 #include "cli/flags.h"

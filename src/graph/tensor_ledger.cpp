@@ -2,7 +2,7 @@
 
 #include <ATen/ops/zeros.h>
 
-#include "ddim/error.h"
+#include "ddim/base/error.h"
 #include "graph/builder.h"
 
 namespace ddim::graph {

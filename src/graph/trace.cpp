@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "ddim/error.h"
+#include "ddim/base/error.h"
 #include "graph/builder.h"
 #include "graph/interpreter.h"
 #include "graph/tensor_ledger.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ddim/network.h"
+#include "ddim/base/network.h"
 #include "graph/graph.h"
 
 namespace ddim::graph {

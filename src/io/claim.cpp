@@ -11,7 +11,7 @@
 #include <random>
 #include <sstream>
 
-#include "ddim/error.h"
+#include "ddim/base/error.h"
 #include "io/file.h"
 #include "io/output_file.h"
 

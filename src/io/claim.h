@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "ddim/reporter.h"
+#include "ddim/base/reporter.h"
 
 namespace ddim {
 

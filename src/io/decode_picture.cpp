@@ -3,7 +3,7 @@
 #include <ATen/ops/empty.h>
 #include <libexif/exif-data.h>
 
-#include "ddim/error.h"
+#include "ddim/base/error.h"
 #include "io/decoders/decoders.h"
 #include "io/file.h"
 

@@ -4,8 +4,8 @@
 #include <system_error>
 #include <vector>
 
-#include "ddim/error.h"
-#include "io/text.h"
+#include "base/text.h"
+#include "ddim/base/error.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "ddim/model.h"
+#include "ddim/base/identity.h"
 
 namespace ddim {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ddim/network.h"
-#include "ddim/reporter.h"
+#include "ddim/base/network.h"
+#include "ddim/base/reporter.h"
 
 // These take and give uint8 pixels, whose last axes are H x W x C.
 namespace ddim {

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "ddim/error.h"
+#include "ddim/base/error.h"
 
 // giflib exports this, but installs no header for it.
 extern "C" int GifQuantizeBuffer(  // NOLINT(readability-identifier-naming)

@@ -6,9 +6,9 @@
 #include <string>
 #include <string_view>
 
-#include "ddim/error.h"
-#include "ddim/model.h"
-#include "ddim/names.h"
+#include "ddim/base/error.h"
+#include "ddim/base/identity.h"
+#include "ddim/base/names.h"
 
 template <ddim::NamedEnum Enum>
 struct nlohmann::adl_serializer<Enum> {

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "ddim/network.h"
+#include "ddim/base/network.h"
 
 namespace ddim {
 

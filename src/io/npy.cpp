@@ -7,7 +7,7 @@
 #include <numeric>
 #include <regex>
 
-#include "ddim/error.h"
+#include "ddim/base/error.h"
 #include "io/file.h"
 #include "io/mapped.h"
 

@@ -5,7 +5,7 @@
 
 #include <list>
 
-#include "ddim/error.h"
+#include "ddim/base/error.h"
 #include "io/file.h"
 #include "io/mapped.h"
 

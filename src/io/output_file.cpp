@@ -9,7 +9,7 @@
 #include <system_error>
 #include <utility>
 
-#include "ddim/error.h"
+#include "ddim/base/error.h"
 #include "io/file.h"
 
 namespace ddim {

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "ddim/error.h"
+#include "ddim/base/error.h"
 
 namespace ddim {
 

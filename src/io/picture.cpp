@@ -8,7 +8,7 @@
 #include <array>
 #include <cmath>
 
-#include "ddim/error.h"
+#include "ddim/base/error.h"
 
 namespace ddim {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "ddim/network.h"
-#include "ddim/training.h"
+#include "ddim/base/network.h"
+#include "ddim/base/range.h"
 
 namespace ddim {
 

@@ -7,12 +7,12 @@
 
 #include <set>
 
-#include "ddim/error.h"
+#include "base/text.h"
+#include "ddim/base/error.h"
 #include "io/decode_picture.h"
 #include "io/file.h"
 #include "io/fit_picture.h"
 #include "io/picture.h"
-#include "io/text.h"
 
 namespace ddim {
 namespace fs = std::filesystem;

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <optional>
 
-#include "ddim/reporter.h"
-#include "ddim/training.h"
+#include "ddim/base/range.h"
+#include "ddim/base/reporter.h"
 #include "io/npz.h"
 
 namespace ddim {

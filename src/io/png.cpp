@@ -5,7 +5,7 @@
 
 #include <cstdlib>
 
-#include "ddim/error.h"
+#include "ddim/base/error.h"
 #include "io/file.h"
 #include "io/json.h"
 

@@ -1,7 +1,8 @@
+#include "ddim/io/save_grid.h"
+
 #include <fmt/ranges.h>
 
-#include "ddim/error.h"
-#include "ddim/files.h"
+#include "ddim/base/error.h"
 #include "io/output_file.h"
 #include "io/picture.h"
 #include "io/png.h"

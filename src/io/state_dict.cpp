@@ -1,7 +1,7 @@
 #include <ATen/ops/empty.h>
 #include <zip.h>
 
-#include "ddim/error.h"
+#include "ddim/base/error.h"
 #include "io/file.h"
 #include "io/mapped.h"
 #include "io/npy.h"

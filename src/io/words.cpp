@@ -3,8 +3,8 @@
 #include <cctype>
 #include <utility>
 
-#include "ddim/error.h"
-#include "io/text.h"
+#include "base/text.h"
+#include "ddim/base/error.h"
 
 namespace ddim {
 

@@ -3,8 +3,8 @@
 #include <array>
 #include <filesystem>
 
-#include "ddim/error.h"
-#include "ddim/model.h"
+#include "ddim/base/error.h"
+#include "ddim/models/model.h"
 #include "io/file.h"
 #include "io/file_stamps.h"
 #include "models/bundled.h"

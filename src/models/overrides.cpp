@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "ddim/error.h"
-#include "ddim/names.h"
+#include "ddim/base/error.h"
+#include "ddim/base/names.h"
 #include "io/npy.h"
 
 namespace ddim {
@@ -99,12 +99,6 @@ void check(const Training& training) {
 }
 
 }  // namespace
-
-NoiseSchedule Training::schedule() const {
-  const auto plain =
-      NoiseSchedule::from_betas(betas.empty() ? make_betas(curve, train_steps, beta_start, beta_end) : betas);
-  return zero_terminal_snr ? plain.with_zero_terminal_snr() : plain;
-}
 
 Training settle_training(const Training& stored, const TrainingOverrides& overrides, std::string_view model_name,
                          const Notify& notify) {

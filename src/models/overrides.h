@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ddim/model.h"
+#include "ddim/models/model.h"
 
 namespace ddim {
 

@@ -1,5 +1,6 @@
 #include "models/training_json.h"
 
+#include "io/file.h"
 #include "models/diffusers/scheduler_config.h"
 
 namespace ddim {
@@ -84,6 +85,15 @@ Json to_json(const Training& training) {
     json["classes"] = training.class_names.empty() ? Json(training.classes) : Json(training.class_names);
   if (training.latent) json["latent"] = true;
   if (training.null_class) json["null_class"] = *training.null_class;
+  return json;
+}
+
+Json brief_training(const Training& training) {
+  Json json = to_json(training);
+  if (json.contains("betas")) json["betas"] = hash_text(dump_json(json["betas"]));
+  if (training.classes > 0) json["classes"] = training.classes;
+  json["clip"] = training.clip.value_or(true);
+  json.erase("format");
   return json;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ddim/training.h"
+#include "ddim/sampling/training.h"
 #include "io/json.h"
 
 namespace ddim {
@@ -10,5 +10,8 @@ Training training_from_json(const Json& json);
 Json to_json(const Training& training);
 /// Only those that are set.
 Json to_json(const TrainingOverrides& overrides);
+
+/// For records and plans: without the long lists, which would outweigh a small picture.
+Json brief_training(const Training& training);
 
 }  // namespace ddim

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "ddim/loop.h"
-#include "ddim/network.h"
-#include "ddim/training.h"
+#include "ddim/base/network.h"
+#include "ddim/sampling/loop.h"
+#include "ddim/sampling/training.h"
 
 namespace ddim {
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "ddim/plan.h"
+#include "ddim/sampling/plan.h"
 
 namespace ddim {
 

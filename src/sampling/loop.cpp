@@ -1,10 +1,10 @@
-#include "ddim/loop.h"
+#include "ddim/sampling/loop.h"
 
 #include <map>
 
-#include "ddim/error.h"
+#include "base/finite.h"
+#include "ddim/base/error.h"
 #include "sampling/blend.h"
-#include "sampling/finite.h"
 #include "sampling/refinement.h"
 
 namespace ddim {

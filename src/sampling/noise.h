@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "ddim/network.h"
+#include "ddim/base/network.h"
 
 namespace ddim {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ddim/loop.h"
+#include "ddim/sampling/loop.h"
 
 namespace ddim {
 

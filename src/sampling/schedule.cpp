@@ -1,10 +1,10 @@
-#include "ddim/schedule.h"
+#include "ddim/sampling/schedule.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
-#include "ddim/error.h"
+#include "ddim/base/error.h"
 
 namespace ddim {
 namespace {

@@ -1,8 +1,8 @@
-#include "ddim/solver.h"
+#include "ddim/sampling/solver.h"
 
 #include <algorithm>
 
-#include "ddim/error.h"
+#include "ddim/base/error.h"
 
 namespace ddim {
 

@@ -1,4 +1,4 @@
-#include "ddim/timesteps.h"
+#include "ddim/sampling/timesteps.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 #include <functional>
 #include <ranges>
 
-#include "ddim/error.h"
+#include "ddim/base/error.h"
 
 namespace ddim {
 namespace {

@@ -1,4 +1,4 @@
-#include "ddim/error.h"
+#include "ddim/base/error.h"
 #include "sampling/hops.h"
 
 namespace ddim {

@@ -8,6 +8,7 @@
 
 #include "cli/defaults.h"
 #include "cli/sample_flags.h"
+#include "commands/quality/statistics.h"
 #include "ddim/ddim.h"
 #include "io/decode_picture.h"
 #include "io/file.h"
@@ -17,8 +18,7 @@
 #include "io/words.h"
 #include "models/overrides.h"
 #include "models/training_json.h"
-#include "tasks/quality/statistics.h"
-#include "tasks/record.h"
+#include "outputs/record.h"
 
 namespace ddim {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "ddim/network.h"
+#include "ddim/base/network.h"
 
 namespace ddim {
 

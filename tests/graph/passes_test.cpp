@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "ddim/error.h"
+#include "ddim/base/error.h"
 #include "graph/cases.h"
 #include "graph/interpreter.h"
 #include "graph/random_network.h"

@@ -1,7 +1,7 @@
 #include <ATen/ATen.h>
 #include <gtest/gtest.h>
 
-#include "ddim/solver.h"
+#include "ddim/sampling/solver.h"
 #include "sampling/denoiser.h"
 #include "sampling/slerp.h"
 

@@ -2,9 +2,9 @@
 #include <ATen/CPUGeneratorImpl.h>
 #include <gtest/gtest.h>
 
-#include "ddim/error.h"
-#include "ddim/loop.h"
-#include "ddim/timesteps.h"
+#include "ddim/base/error.h"
+#include "ddim/sampling/loop.h"
+#include "ddim/sampling/timesteps.h"
 #include "sampling/denoiser.h"
 #include "sampling/reference_case.h"
 

@@ -1,12 +1,12 @@
-#include "ddim/timesteps.h"
+#include "ddim/sampling/timesteps.h"
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "ddim/error.h"
-#include "ddim/names.h"
+#include "ddim/base/error.h"
+#include "ddim/base/names.h"
 
 namespace ddim {
 namespace {

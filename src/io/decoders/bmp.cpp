@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "ddim/error.h"
+#include "ddim/base/error.h"
 #include "io/decoders/decoders.h"
 
 #define STB_IMAGE_IMPLEMENTATION

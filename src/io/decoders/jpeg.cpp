@@ -8,7 +8,7 @@
 
 #include <array>
 
-#include "ddim/error.h"
+#include "ddim/base/error.h"
 #include "io/decoders/decoders.h"
 
 namespace ddim {

@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-#include "ddim/error.h"
+#include "ddim/base/error.h"
 #include "io/decoders/decoders.h"
 
 namespace ddim {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ddim/error.h"
+#include "ddim/base/error.h"
 #include "io/decoders/decoders.h"
 
 namespace ddim {

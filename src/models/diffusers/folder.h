@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "ddim/model.h"
+#include "ddim/models/model.h"
 
 namespace ddim::diffusers {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ddim/training.h"
+#include "ddim/sampling/training.h"
 #include "io/json.h"
 
 namespace ddim::diffusers {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ddim/network.h"
+#include "ddim/base/network.h"
 #include "io/json.h"
 
 namespace ddim::diffusers {

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "ddim/reporter.h"
+#include "ddim/base/reporter.h"
 #include "models/hub/http.h"
 
 namespace ddim::hub {

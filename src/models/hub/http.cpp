@@ -8,7 +8,7 @@
 #include <regex>
 #include <thread>
 
-#include "io/text.h"
+#include "base/text.h"
 
 namespace ddim::hub {
 namespace {

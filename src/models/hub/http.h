@@ -4,8 +4,8 @@
 #include <map>
 #include <string>
 
-#include "ddim/error.h"
-#include "ddim/reporter.h"
+#include "ddim/base/error.h"
+#include "ddim/base/reporter.h"
 
 namespace ddim::hub {
 

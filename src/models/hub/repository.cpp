@@ -4,10 +4,10 @@
 
 #include <regex>
 
+#include "base/text.h"
 #include "io/claim.h"
 #include "io/file.h"
 #include "io/output_file.h"
-#include "io/text.h"
 #include "models/hub/blob.h"
 
 namespace ddim::hub {

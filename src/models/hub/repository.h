@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "ddim/reporter.h"
+#include "ddim/base/reporter.h"
 #include "models/hub/http.h"
 #include "models/hub/settings.h"
 

@@ -2,8 +2,8 @@
 
 #include <cstdlib>
 
+#include "base/text.h"
 #include "io/file.h"
-#include "io/text.h"
 
 namespace ddim::hub {
 namespace fs = std::filesystem;

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "ddim/base/network.h"
+
+namespace ddim {
+
+/// A network as LibTorch runs it.
+struct Module {
+  Network forward;
+  /// The same network, made faster at a cost in start-up time.
+  std::function<Network()> optimize;
+  /// How many tensors `forward` takes.
+  int min_inputs = 0;
+  int max_inputs = 0;
+  /// Of its weights, as they are stored.
+  int64_t bytes = 0;
+  /// Of all that defines it. Empty if that is unknown.
+  std::string hash{};
+  /// Why watching one call would not reveal what every call does. Empty if it would.
+  std::string untraceable{};
+  /// Whether it has a batch norm without stored statistics, through which images may affect each other.
+  bool normalises_by_batch = false;
+  /// Batch sizes that a trace may have frozen in, likeliest first.
+  std::vector<int64_t> suspected_batches{};
+};
+
+}  // namespace ddim

@@ -1,0 +1,72 @@
+#include <algorithm>
+
+#include "backends/cpu/layers/convolution_methods.h"
+
+namespace ddim::cpu {
+namespace {
+
+std::optional<Scheme> choose_scheme(const Convolution& convolution) {
+  if (convolution.upsample) return Scheme::kUpsampled;
+  const auto plain = [](const graph::Sweep& sweep) {
+    return sweep.taps == 3 && sweep.stride == 1 && sweep.dilation == 1;
+  };
+  // With so few inputs the transforms cost more than the products that they save.
+  constexpr int64_t kMinChannels = 8;
+  if (!std::ranges::all_of(convolution.window, plain) || convolution.source.channels() < kMinChannels)
+    return std::nullopt;
+  const Map& result = convolution.result;
+  if (std::min(result.height, result.width) < 3) return std::nullopt;
+  // On a small map each weight is used so few times that fetching it is the cost, and larger tiles have more weights.
+  if (result.pixels() <= 16) return Scheme::kTwo;
+  const auto tiles = [&](int64_t side) { return divide_up(result.height, side) * divide_up(result.width, side); };
+  constexpr int64_t kMinTiles = 9;
+  const bool worth_it = tiles(5) >= kMinTiles && 100 * tiles(5) * 49 < 92 * tiles(4) * 36;
+  // As int16 the larger tile's error would show.
+  return worth_it && !convolution.fast ? Scheme::kFive : Scheme::kFour;
+}
+
+}  // namespace
+
+ConvolutionLayer convolution_layer(const Convolution& convolution, Pool& pool) {
+  if (convolution.depthwise) return depthwise_convolution(convolution, pool);
+  const std::optional<Scheme> scheme = choose_scheme(convolution);
+  return scheme ? winograd_convolution(convolution, *scheme, pool) : direct_convolution(convolution, pool);
+}
+
+RowRing::Geometry window_geometry(const Convolution& convolution, int64_t slots) {
+  const auto& [down, across] = convolution.window;
+  return {.pad_top = down.pad_before,
+          .pad_left = across.pad_before,
+          .height = (convolution.result.height - 1) * down.stride + down.span(),
+          .width = across.pad_before + convolution.source.width() + across.pad_after,
+          .slots = slots,
+          .reads_exactly = true};
+}
+
+PackedMatrix weight_matrix(const Convolution& convolution, int64_t segments, int64_t segment_length) {
+  constexpr int64_t kMinInt16Side = 32;
+  const Target target = current_target();
+  const int64_t outputs = convolution.result.channels;
+  const bool int16 = convolution.fast && target.gains_from_int16 &&
+                     std::min(segment_length, outputs) >= kMinInt16Side && segments * segment_length <= kMaxInt16Depth;
+  return {target, segments, segment_length, outputs, int16};
+}
+
+void gather_panel(const Convolution& convolution, const float* weights, const PackedMatrix& matrix, int64_t panel,
+                  float* to) {
+  const int64_t first = matrix.start_of(panel);
+  const int64_t panel_width = matrix.width_of(panel);
+  const int64_t taps = convolution.window[0].taps * convolution.window[1].taps;
+  const int64_t inputs = convolution.source.channels();
+  const int64_t outputs = std::min(panel_width, matrix.columns - first);
+  if (outputs < panel_width) std::fill_n(to, taps * inputs * panel_width, 0);
+  const float* from = weights + first * inputs * taps;
+  for (int64_t input = 0; input < inputs; ++input) {
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      float* row = to + (tap * inputs + input) * panel_width;
+      for (int64_t output = 0; output < outputs; ++output) row[output] = from[(output * inputs + input) * taps + tap];
+    }
+  }
+}
+
+}  // namespace ddim::cpu

@@ -1,0 +1,165 @@
+#include <algorithm>
+#include <numeric>
+
+#include "backends/cpu/layers/convolution_methods.h"
+#include "backends/cpu/layers/row_ring.h"
+
+namespace ddim::cpu {
+namespace {
+
+// A 1 x 1 convolution that only joins its parts reads them where they lie, in runs of this many channels. Zero if not.
+int64_t in_place_length(const Convolution& convolution) {
+  constexpr int64_t kMinLength = 32;
+  const Source& source = convolution.source;
+  if (convolution.window != graph::Window{} || !source.only_joins()) return 0;
+  int64_t length = 0;
+  for (const Source::Part& part : source.parts) length = std::gcd(length, part.map.channels);
+  return source.parts.size() == 1 || length >= kMinLength ? length : 0;
+}
+
+// One matrix product, whose rows point at each output pixel's window in the padded input.
+class Direct {
+ public:
+  Direct(const Convolution& convolution, Pool& pool)
+      : layer_(convolution),
+        channels_(convolution.source.channels()),
+        // Without dilation, a row of the window is one run of values.
+        runs_across_(across().dilation == 1 ? 1 : across().taps),
+        in_place_length_(in_place_length(convolution)),
+        matrix_(in_place_length_ > 0
+                    ? weight_matrix(convolution, channels_ / in_place_length_, in_place_length_)
+                    : weight_matrix(convolution, down().taps * runs_across_, across().taps / runs_across_ * channels_)),
+        block_(matrix_.floats() > kCachedFloats ? 2 * kBlockPixels : kBlockPixels) {
+    matrix_.data = pool.take(matrix_.floats());
+  }
+
+  bool is_int16() const { return matrix_.int16; }
+
+  void pack(const float* weights, Pages& scratch) const {
+    float* gathered = scratch.reserve<float>(matrix_.segments * matrix_.segment_length * matrix_.widest_panel());
+    for (int64_t panel = 0; panel < matrix_.panels(); ++panel) {
+      gather_panel(layer_, weights, matrix_, panel, gathered);
+      pack_panel(matrix_, panel, gathered, matrix_.width_of(panel), 1);
+    }
+  }
+
+  void run(const Pass& pass) const {
+    const int64_t total = pass.images() * layer_.result.pixels();
+    // With few pixels each, members would all fetch all the weights; they share those out instead.
+    const bool by_panels = total < pass.shares * (matrix_.floats() > kCachedFloats ? block_ : kFewPixels) &&
+                           matrix_.panels() >= pass.shares;
+    const Span pixels = by_panels ? Span{0, total} : pass.share(total);
+    const Span panels = by_panels ? pass.share(matrix_.panels()) : Span{0, matrix_.panels()};
+
+    pass.scratch.pointers.resize(block_ * matrix_.segments);
+    float* const products =
+        pass.scratch.work.reserve<float>(block_ * matrix_.padded_columns + matrix_.scratch_floats(block_));
+    const auto each_block = [&](const auto& point) {
+      const int64_t blocks = divide_up(pixels.size(), block_);
+      for (int64_t i = 0; i < blocks; ++i) {
+        const Span block = pixels.part(i, blocks);
+        point(block, pass.scratch.pointers.data());
+        multiply({{pass.scratch.pointers.data(), block.size()},
+                  matrix_,
+                  panels.begin,
+                  panels.end,
+                  products,
+                  matrix_.padded_columns,
+                  products + block_ * matrix_.padded_columns});
+        write(block, panels, products, pass);
+      }
+    };
+    if (in_place_length_ > 0) {
+      each_block([&](Span block, const float** starts) { point_at_parts(block, pass, starts); });
+    } else if (layer_.window == graph::Window{}) {
+      float* const rows = pass.scratch.rows.reserve<float>((block_ + 2) * channels_);
+      SourceReader reader(layer_.source, pass, rows + block_ * channels_);
+      each_block([&](Span block, const float** starts) { read_pixels(block, reader, rows, starts); });
+    } else {
+      RowRing ring(layer_.source, geometry(), pass);
+      each_block([&](Span block, const float** starts) { point_at_windows(block, ring, starts); });
+    }
+  }
+
+ private:
+  static constexpr int64_t kBlockPixels = 48;
+  static constexpr int64_t kFewPixels = 12;
+  static constexpr int64_t kCachedFloats = 64 << 10;
+
+  const graph::Sweep& down() const { return layer_.window[0]; }
+  const graph::Sweep& across() const { return layer_.window[1]; }
+
+  RowRing::Geometry geometry() const {
+    const Map& result = layer_.result;
+    const int64_t rows = divide_up(block_, result.width) + 1;
+    const int64_t images = divide_up(block_, result.pixels()) + 1;
+    return window_geometry(layer_, (rows - 1) * down().stride + images * down().span());
+  }
+
+  void point_at_parts(Span block, const Pass& pass, const float** starts) const {
+    for_each_run(block, layer_.result.pixels(), [&](int64_t image, Span run) {
+      const float** start = starts;
+      for (const Source::Part& part : layer_.source.parts) {
+        for (int64_t channel = 0; channel < part.map.channels; channel += in_place_length_, ++start) {
+          const float* first = part.map.pixel(pass.frames[image], run.begin) + channel;
+          for (int64_t i = 0; i < run.size(); ++i) start[i * matrix_.segments] = first + i * part.map.pixel_stride;
+        }
+      }
+      starts += run.size() * matrix_.segments;
+    });
+  }
+
+  void read_pixels(Span block, SourceReader& reader, float* rows, const float** starts) const {
+    for (int64_t i = 0; i < block.size(); ++i) starts[i] = rows + i * channels_;
+    for_each_run(block, layer_.result.pixels(), [&](int64_t image, Span run) {
+      reader.read(image, run, rows);
+      rows += run.size() * channels_;
+    });
+  }
+
+  void point_at_windows(Span block, RowRing& ring, const float** starts) const {
+    const Map& result = layer_.result;
+    for_each_run(block, result.width, [&](int64_t line, Span run) {
+      for (int64_t tap = 0; tap < down().taps; ++tap) {
+        const float* row = ring.row(line / result.height, line % result.height * down().stride + tap * down().dilation);
+        for (int64_t column = 0; column < runs_across_; ++column) {
+          const float** start = starts + tap * runs_across_ + column;
+          for (int64_t x = run.begin; x < run.end; ++x, start += matrix_.segments) {
+            *start = row + (x * across().stride + column * across().dilation) * channels_;
+          }
+        }
+      }
+      starts += run.size() * matrix_.segments;
+    });
+  }
+
+  void write(Span block, Span panels, const float* products, const Pass& pass) const {
+    const Map& result = layer_.result;
+    const int64_t first = matrix_.start_of(panels.begin);
+    const int64_t columns = std::min(matrix_.start_of(panels.end), result.channels) - first;
+    for_each_run(block, result.pixels(), [&](int64_t image, Span run) {
+      const Frame& frame = pass.frames[image];
+      add_bias({run.size(), columns}, {products + first, matrix_.padded_columns},
+               layer_.ending(frame, run.begin, first), {result.pixel(frame, run.begin) + first, result.channels});
+      products += run.size() * matrix_.padded_columns;
+    });
+  }
+
+  Convolution layer_;
+  int64_t channels_;
+  int64_t runs_across_;
+  int64_t in_place_length_;
+  PackedMatrix matrix_;
+  int64_t block_;
+};
+
+}  // namespace
+
+ConvolutionLayer direct_convolution(const Convolution& convolution, Pool& pool) {
+  const auto layer = std::make_shared<const Direct>(convolution, pool);
+  return {.run = [layer](const Pass& pass) { layer->run(pass); },
+          .pack = [layer](const float* weights, Pages& scratch) { layer->pack(weights, scratch); },
+          .method = layer->is_int16() ? "direct, int16" : "direct"};
+}
+
+}  // namespace ddim::cpu

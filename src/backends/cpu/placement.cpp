@@ -1,0 +1,103 @@
+#include "backends/cpu/placement.h"
+
+#include <ATen/Parallel.h>
+#include <ATen/ops/from_blob.h>
+#include <fmt/ranges.h>
+
+#include "backends/cpu/layers/elementwise.h"
+#include "ddim/base/error.h"
+#include "graph/interpreter.h"
+
+namespace ddim::cpu {
+
+using graph::Layout;
+using graph::Value;
+
+namespace {
+
+int64_t bytes_of(const Shape& shape, at::ScalarType type) {
+  return graph::element_count(shape) * static_cast<int64_t>(at::elementSize(type));
+}
+
+}  // namespace
+
+at::Tensor Slot::in(const Frame& frame) const {
+  return at::from_blob(address.in<std::byte>(frame) + bytes_of({layout.offset}, type), layout.sizes, layout.strides,
+                       at::TensorOptions(type));
+}
+
+Layer aten_layer(const graph::Node& node, const std::vector<std::variant<at::Tensor, Slot>>& operands,
+                 const Slot& result) {
+  return [=](const Pass& pass) {
+    const c10::InferenceMode inference;
+    at::internal::lazy_init_num_threads();
+    const Span own = pass.share(pass.images());
+    for (const Frame& frame : pass.frames.subspan(own.begin, own.size())) {
+      std::vector<at::Tensor> inputs;
+      inputs.reserve(operands.size());
+      for (const auto& operand : operands) {
+        const Slot* slot = std::get_if<Slot>(&operand);
+        inputs.push_back(slot != nullptr ? slot->in(frame) : std::get<at::Tensor>(operand));
+      }
+      const at::Tensor value = graph::evaluate(node, inputs);
+      // A copy would broadcast it.
+      if (value.sizes() != at::IntArrayRef(node.shape))
+        throw Error("a shape in the model depends on a tensor's values; use --engine libtorch");
+      result.in(frame).copy_(value);
+    }
+  };
+}
+
+Place Placement::allocate(const Layout& layout, at::ScalarType type) {
+  const Arena::Lease lease = arena_.lease(bytes_of(layout.sizes, type));
+  return {{{.bytes = *lease}, layout, type}, lease};
+}
+
+Place Placement::constant(const at::Tensor& tensor) {
+  const Shape shape = tensor.sizes().vec();
+  float* memory = constants_.take(divide_up(bytes_of(shape, tensor.scalar_type()), sizeof(float)));
+  const Place place{{{.space = Address::Space::kFixed, .fixed = reinterpret_cast<std::byte*>(memory)},
+                     shape.size() == 4 ? Layout::channels_last(shape) : Layout::contiguous(shape),
+                     tensor.scalar_type()}};
+  place.in({}).copy_(tensor);
+  return place;
+}
+
+const Place& Placement::of(Value value) {
+  if (const auto known = places_.find(value); known != places_.end()) return known->second;
+  return places_[value] = constant(std::get<graph::Constant>(graph_[value].op).tensor);
+}
+
+void Placement::copy(const Slot& from, const Slot& to) {
+  const Shape& shape = to.layout.sizes;
+  if (graph::element_count(shape) == 0) return;
+  const bool tuned = from.type == at::kFloat && to.type == at::kFloat;
+  routine_.stages.push_back(
+      {fmt::format("copy -> {}", fmt::join(shape, "x")), 0, tuned,
+       tuned ? activation_layer(from.array(), {}, to.array()) : aten_layer({graph::Input{0}, {}, shape}, {from}, to)});
+}
+
+Place Placement::laid_out(const Place& place, const Layout& layout) {
+  if (Layout{place.layout.sizes, place.layout.strides}.same_places(layout)) return place;
+  Place moved = allocate(layout, place.type);
+  copy(place, moved);
+  return moved;
+}
+
+Place Placement::as_map(Value value) {
+  const Place& place = of(value);
+  const auto& [sizes, strides, offset] = place.layout;
+  const bool even = sizes.size() == 3 || sizes[2] == 1 || sizes[3] == 1 || strides[2] == sizes[3] * strides[3];
+  if (even && (sizes[1] == 1 || strides[1] == 1)) return place;
+  Place moved = laid_out(place, Layout::channels_last(sizes));
+  // Its other users are likely to want it this way too.
+  if (graph_[value].varies == graph::Varies::kByImage) set(value, moved);
+  return moved;
+}
+
+int64_t Placement::frame_bytes() const {
+  constexpr int64_t kFloat = sizeof(float);
+  return odd_lines(arena_.bytes() / kFloat) * kFloat;
+}
+
+}  // namespace ddim::cpu

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+
+#include "backends/cpu/arena.h"
+#include "backends/cpu/program.h"
+
+namespace ddim::cpu {
+
+/// A slot, and the claim that keeps other values out of it.
+struct Place : Slot {
+  Arena::Lease lease{};
+};
+
+/// While a graph is compiled, this decides where its values lie, and copies one that lies wrongly for its user.
+class Placement {
+ public:
+  Placement(const graph::Graph& graph, Routine& routine, Pool& constants)
+      : graph_(graph), routine_(routine), constants_(constants) {}
+
+  Place allocate(const graph::Layout& layout, at::ScalarType type = at::kFloat);
+  Place constant(const at::Tensor& tensor);
+  /// A constant gets its place when it is first asked for.
+  const Place& of(graph::Value value);
+  void set(graph::Value value, Place place) { places_[value] = std::move(place); }
+  void release(graph::Value value) { places_.erase(value); }
+
+  void copy(const Slot& from, const Slot& to);
+  /// The value laid out just so, apart from its offset.
+  Place laid_out(const Place& place, const graph::Layout& layout);
+  /// The value with its channels side by side and its pixels evenly spaced.
+  Place as_map(graph::Value value);
+
+  int64_t frame_bytes() const;
+
+ private:
+  const graph::Graph& graph_;
+  Routine& routine_;
+  Pool& constants_;
+  Arena arena_;
+  std::map<graph::Value, Place> places_;
+};
+
+/// A stage that hands the node to ATen, an image at a time. An operand with no slot is a constant.
+Layer aten_layer(const graph::Node& node, const std::vector<std::variant<at::Tensor, Slot>>& operands,
+                 const Slot& result);
+
+}  // namespace ddim::cpu

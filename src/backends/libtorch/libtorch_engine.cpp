@@ -1,0 +1,102 @@
+#include "backends/libtorch/libtorch_engine.h"
+
+#include <ATen/Version.h>
+#include <ATen/ops/arange.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/zeros_like.h>
+#include <fmt/ranges.h>
+
+#include "ddim/base/error.h"
+
+namespace ddim {
+namespace {
+
+constexpr int64_t kMaxFrozenBatch = 1024;
+constexpr int64_t kValuesPerCall = 1 << 16;
+
+// Calls the network with exactly `batch` images, repeating some to fill the last call. It gets copies, since it may
+// write to its inputs.
+Network in_batches_of(int64_t batch, Network network) {
+  return [batch, network = std::move(network)](const std::vector<at::Tensor>& inputs) {
+    const int64_t count = inputs[0].size(0);
+    std::vector<at::Tensor> answers;
+    for (int64_t first = 0; first < count; first += batch) {
+      const at::Tensor rows = at::arange(first, first + batch).clamp_max(count - 1);
+      std::vector<at::Tensor> part;
+      part.reserve(inputs.size());
+      for (const at::Tensor& input : inputs) part.push_back(input.index_select(0, rows));
+      answers.push_back(network(part).to(at::kFloat));
+      if (answers.back().dim() == 0 || answers.back().size(0) != batch) {
+        throw Error("it answers {} samples with shape {}", batch, fmt::join(answers.back().sizes(), "x"));
+      }
+    }
+    return at::cat(answers).narrow(0, 0, count);
+  };
+}
+
+struct Trial {
+  at::Tensor answer;
+  std::string failure;
+};
+
+Trial try_batch(const Module& module, const Example& example, int64_t batch) {
+  try {
+    return {in_batches_of(batch, module.forward)(example.inputs), ""};
+  } catch (const std::exception& error) {
+    return {{}, cause_of(error)};
+  }
+}
+
+// The smallest batch size that works, and the answer to the example.
+std::pair<int64_t, at::Tensor> smallest_batch(const Module& module, const Example& example) {
+  const Trial single = try_batch(module, example, 1);
+  if (single.answer.defined()) return {1, single.answer};
+  for (const int64_t batch : module.suspected_batches) {
+    if (batch > kMaxFrozenBatch) break;
+    if (const Trial trial = try_batch(module, example, batch); trial.answer.defined()) return {batch, trial.answer};
+  }
+  throw Error("the model fails on a sample of shape {}: {}\ncheck --shape and the model's other inputs",
+              fmt::join(example.inputs[0].sizes().slice(1), "x"), single.failure);
+}
+
+// The answer to the example when it comes after another image. Undefined if that fails.
+at::Tensor answer_in_company(const Module& module, const Example& example) {
+  Example pair;
+  for (const at::Tensor& input : example.inputs) pair.inputs.push_back(at::cat({at::zeros_like(input), input}));
+  const at::Tensor answers = try_batch(module, pair, 2).answer;
+  return answers.defined() ? answers.narrow(0, 1, 1) : answers;
+}
+
+bool agree(const at::Tensor& together, const at::Tensor& alone) {
+  return together.defined() && together.sizes() == alone.sizes() &&
+         together.allclose(alone, 0, 1e-3 * alone.abs().nan_to_num().max().item<double>(), /*equal_nan=*/true);
+}
+
+}  // namespace
+
+bool mixes_images(const Module& module, const Example& example) {
+  const at::Tensor together = answer_in_company(module, example);
+  const at::Tensor alone = try_batch(module, example, 1).answer;
+  return together.defined() && (!alone.defined() || !agree(together, alone));
+}
+
+Engine libtorch_engine(const Module& module, const Example& example, int threads) {
+  const auto [smallest, answer] = smallest_batch(module, example);
+  Engine engine{
+      .threads = threads, .answer_shape = answer.sizes().slice(1).vec(), .instruction_set = at::get_cpu_capability()};
+  Network network = module.optimize();
+  // A trace made with one image may fail on several, or quietly mix them.
+  if (smallest == 1 && agree(answer_in_company(module, example), answer)) {
+    engine.batch = std::clamp<int64_t>(kValuesPerCall / example.inputs[0].numel(), 1, 32);
+    network = [network](const std::vector<at::Tensor>& inputs) {
+      return in_batches_of(inputs[0].size(0), network)(inputs);
+    };
+  } else {
+    engine.batch = engine.frozen_batch = smallest;
+    network = in_batches_of(smallest, network);
+  }
+  engine.open = [network](int) { return network; };
+  return engine;
+}
+
+}  // namespace ddim

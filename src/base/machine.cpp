@@ -1,0 +1,44 @@
+#include "base/machine.h"
+
+#include <dlfcn.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <thread>
+
+#include "base/control_groups.h"
+
+namespace ddim {
+
+int64_t usable_memory() {
+  const auto installed = static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  return static_cast<int64_t>(std::min(installed, group_limits().bytes));
+}
+
+int64_t resident_memory() {
+  int64_t mapped = 0;
+  int64_t resident = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> resident;
+  return resident * sysconf(_SC_PAGESIZE);
+}
+
+void pause_openmp(Pause kind) {
+  constexpr int kResume = 0;
+  const auto pause = reinterpret_cast<int (*)(int)>(dlsym(RTLD_DEFAULT, "omp_pause_resource_all"));
+  if (pause == nullptr) return;
+  // LLVM's does not shut down while it rests.
+  if (kind == Pause::kShutDown) pause(kResume);
+  pause(static_cast<int>(kind));
+}
+
+int usable_cores() {
+  cpu_set_t mask;
+  const double cores =
+      sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask) : std::thread::hardware_concurrency();
+  return std::max(1, static_cast<int>(std::lround(std::min(cores, group_limits().cores))));
+}
+
+}  // namespace ddim

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "commands/job.h"
+#include "io/json.h"
+
+namespace ddim {
+
+/// What a model is, how it was trained and how much of it runs tuned; or, for an output of ddim, its record.
+Json info(const JobOptions& options, const Reporter& reporter);
+
+}  // namespace ddim

@@ -1,0 +1,44 @@
+#include "commands/teaching/path_recorder.h"
+
+#include <ATen/ops/empty.h>
+#include <ATen/ops/stack.h>
+
+#include "io/picture.h"
+
+namespace ddim {
+
+PathRecorder::PathRecorder(const Shape& sample_shape, int64_t first, int64_t count, std::vector<size_t> steps)
+    : first_(first), steps_(std::move(steps)) {
+  Shape shape{std::ssize(steps_) + 1, count};
+  shape.insert(shape.end(), sample_shape.begin(), sample_shape.end());
+  states_ = at::empty(shape, at::kFloat);
+  estimates_ = at::empty(shape, at::kFloat);
+}
+
+std::vector<int64_t> PathRecorder::indices() const {
+  return Images{.first = first_, .count = states_.size(1)}.indices();
+}
+
+Watcher PathRecorder::watcher() const {
+  return [*this](std::span<const int64_t> indices, const StepReport& step) {
+    const auto found = std::ranges::lower_bound(steps_, step.index);
+    if (found == steps_.end() || *found != step.index) return;
+    for (int64_t i = 0; i < std::ssize(indices) && indices[i] - first_ < states_.size(1); ++i) {
+      const auto keep = [&](int64_t row, const at::Tensor& state, const at::Tensor& estimate) {
+        states_[row][indices[i] - first_].copy_(state[i]);
+        estimates_[row][indices[i] - first_].copy_(estimate[i]);
+      };
+      keep(found - steps_.begin(), step.before, step.x0);
+      if (step.index == steps_.back()) keep(std::ssize(steps_), step.after, step.after);
+    }
+  };
+}
+
+at::Tensor pixels_of_path(const at::Tensor& rows, const Sampler& sampler) {
+  std::vector<at::Tensor> pixels;
+  for (const at::Tensor& row : rows.unbind())
+    pixels.push_back(to_pixels(sampler.decode(row), sampler.training().range));
+  return at::stack(pixels);
+}
+
+}  // namespace ddim

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "ddim/backends/engine.h"
+#include "ddim/runtime/choose_images.h"
+
+namespace ddim {
+
+/// What a model is traced with and checked on: noises, timesteps from all over the schedule, and various labels and
+/// rows of the conditions. They do not depend on the seed or the range of `images`, so neither does how it is run.
+Example example_for(const Training& training, const Images& images);
+
+/// The same for a decoder of that model's samples.
+Example decoder_example_for(const Training& training);
+
+}  // namespace ddim

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "ddim/backends/engine.h"
+
+namespace ddim {
+
+/// Remembers across runs that a compiled model passed its whole check, which takes long for a large one. The cache has
+/// at most 256 small files, and may be shared, deleted or read-only.
+class Verdict {
+ public:
+  /// It holds only for these weights, inputs, precision and instructions, and for this very build of ddim.
+  Verdict(const Module& module, const Example& example, Precision precision);
+
+  bool has_passed() const;
+  void note_passed() const;
+
+ private:
+  std::string key_;
+  // Empty if nothing can be remembered.
+  std::filesystem::path file_;
+};
+
+}  // namespace ddim

@@ -1,0 +1,55 @@
+"""The folders of src and include/ddim are layers, and each may include only those below it."""
+
+import re
+
+from benchmarking.models import ROOT
+
+# Each may also include itself, and whatever those may.
+BELOW = {
+    "base": [],
+    "io": ["base"],
+    "sampling": ["base"],
+    "graph": ["base"],
+    "backends": ["graph"],
+    "backends/cpu": ["backends"],
+    "backends/libtorch": ["backends"],
+    "models": ["io", "sampling"],
+    "runtime": ["models", "backends/cpu", "backends/libtorch"],
+    "outputs": ["io", "sampling"],
+    "commands": ["runtime", "outputs"],
+    "cli": ["commands"],
+}
+
+
+def sources():
+    """Each file's text, by its path below src or include/ddim."""
+    for root in (ROOT / "src", ROOT / "include/ddim"):
+        for path in root.glob("*/**/*"):
+            if path.suffix in (".h", ".cpp"):
+                yield str(path.relative_to(root)), path.read_text()
+
+
+def layer_of(path):
+    return max((layer for layer in BELOW if path.removeprefix("ddim/").startswith(layer + "/")), key=len, default=None)
+
+
+def within_reach(layer):
+    return {layer}.union(*map(within_reach, BELOW[layer]))
+
+
+def upward_includes(path, text):
+    names = re.findall(r'#\s*include\s*["<](.+?)[">]', text)
+    own = [name for name in names if name.startswith(("ddim/", ".")) or (ROOT / "src" / name).exists()]
+    return [name for name in own if layer_of(name) not in within_reach(layer_of(path))]
+
+
+def test_no_include_points_upward():
+    files = list(sources())
+    assert {layer_of(path) for path, _ in files} == set(BELOW)
+    assert [(path, name) for path, text in files for name in upward_includes(path, text)] == []
+
+
+def test_an_upward_include_is_noticed():
+    for name in ('"outputs/record.h"', "<ddim/ddim.h>", '"../cli/flags.h"', '"ddim/sampling/plan.h"'):
+        assert upward_includes("io/png.cpp", f'#include "base/text.h"\n#include {name}') == [name[1:-1]]
+    assert upward_includes("backends/libtorch/a.cpp", '#include "backends/cpu/program.h"')

@@ -33,7 +33,7 @@ class Executor {
     frames_.resize(count);
     auto since = Clock::now();
     for (int64_t i = 0; i < count; ++i) frames_[i] = {arena + i * routine.bytes, step_values(inputs, i)};
-    charge(routine.stages.size(), since);
+    charge(routine.tasks.size(), since);
     for (int64_t i = 0; i < count; ++i) fill_inputs(routine, frames_[i], inputs, i);
     run(routine, frames_);
     if (timings_) timings_->images += count;
@@ -63,22 +63,22 @@ class Executor {
     }
   }
 
-  void charge(size_t stage, Clock::time_point& since) const {
+  void charge(size_t task, Clock::time_point& since) const {
     if (!timings_) return;
     const Clock::time_point start = std::exchange(since, Clock::now());
-    timings_->nanoseconds[stage] += std::chrono::nanoseconds(since - start).count() * team_.size();
+    timings_->nanoseconds[task] += std::chrono::nanoseconds(since - start).count() * team_.size();
   }
 
   void run(const Routine& routine, std::span<const Frame> frames) {
     float* const shared = shared_.reserve<float>(routine.shared_floats);
     auto since = Clock::now();
-    for (size_t i = 0; i < routine.stages.size(); ++i) {
-      const Stage& stage = routine.stages[i];
+    for (size_t i = 0; i < routine.tasks.size(); ++i) {
+      const Task& task = routine.tasks[i];
       const int shares = team_.useful_shares();
-      const int64_t phases = stage.phases ? stage.phases(std::ssize(frames), shares) : 1;
+      const int64_t phases = task.phases ? task.phases(std::ssize(frames), shares) : 1;
       for (int64_t phase = 0; phase < phases; ++phase) {
-        const auto work = [=, &stage, scratch = scratch_.data()](int rank, int member) {
-          stage.run({frames, shares, rank, phase, scratch[member], shared});
+        const auto work = [=, &task, scratch = scratch_.data()](int rank, int member) {
+          task.run({frames, shares, rank, phase, scratch[member], shared});
         };
         team_.run(shares, std::cref(work));
       }

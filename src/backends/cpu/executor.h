@@ -6,9 +6,9 @@
 
 namespace ddim::cpu {
 
-/// Thread time spent in each stage of a program, and last on the timestep and label.
+/// Thread time spent in each task of a program, and last on the timestep and label.
 struct Timings {
-  explicit Timings(const Program& program) : nanoseconds(program.by_image.stages.size() + 1) {}
+  explicit Timings(const Program& program) : nanoseconds(program.by_image.tasks.size() + 1) {}
   std::vector<std::atomic<int64_t>> nanoseconds;
   std::atomic<int64_t> images = 0;
 };

@@ -24,7 +24,7 @@ class Compiler {
   Routine run(const std::map<Value, Slot>& given) {
     for (const auto& [value, slot] : given) places_.set(value, {slot});
     std::vector<int> uses = graph_.count_uses();
-    // All the inputs are written before the first stage runs.
+    // All the inputs are written before the first task runs.
     for (Value value = 0; value < graph_.size(); ++value) {
       const Node& node = graph_[value];
       if (node.as<graph::Input>() == nullptr || node.varies != graph::Varies::kByImage) continue;
@@ -59,7 +59,7 @@ class Compiler {
   void emit(Layer layer, std::string_view method = "", bool tuned = true) {
     std::string name = graph::describe(graph_, *node_);
     if (!method.empty()) name.append(" (").append(method) += ')';
-    routine_.stages.push_back({name, graph::flops_of(graph_, *node_), tuned, std::move(layer)});
+    routine_.tasks.push_back({name, graph::flops_of(graph_, *node_), tuned, std::move(layer)});
   }
 
   // The result's axes nest as those of its largest input do, so that both are walked in order.
@@ -187,7 +187,7 @@ class Compiler {
   Address moments_of(Value value, const Map& map) {
     if (!moments_.contains(value)) {
       const Place& moments = moments_[value] = places_.allocate(Layout::contiguous({moment_floats(map)}));
-      routine_.stages.push_back({"statistics for norms", 0, true, moments_layer(map, moments.address)});
+      routine_.tasks.push_back({"statistics for norms", 0, true, moments_layer(map, moments.address)});
     }
     return moments_[value].address;
   }
@@ -227,7 +227,7 @@ class Compiler {
                            convolve.residual_gain, Map(result.array()), fast_ && !convolve.needs_float32},
                           lowering_.weights);
     emit(layer.run, layer.method);
-    routine_.stages.back().phases = layer.phases;
+    routine_.tasks.back().phases = layer.phases;
     routine_.shared_floats = std::max(routine_.shared_floats, layer.shared_floats);
     lowering_.unpacked.push_back({convolve.weight, layer.pack});
     return result;

@@ -17,7 +17,7 @@ struct Lowering {
   Pool& weights;
   std::vector<Unpacked> unpacked{};
 
-  /// Turns each node that varies by image into stages. `given` says where the values that vary by step lie.
+  /// Turns each node that varies by image into tasks. `given` says where the values that vary by step lie.
   Routine lower(const graph::Graph& graph, const std::map<graph::Value, Slot>& given, bool fast);
 };
 

@@ -28,11 +28,11 @@ at::Tensor Slot::in(const Frame& frame) const {
 
 Layer aten_layer(const graph::Node& node, const std::vector<std::variant<at::Tensor, Slot>>& operands,
                  const Slot& result) {
-  return [=](const Pass& pass) {
+  return [=](const Turn& turn) {
     const c10::InferenceMode inference;
     at::internal::lazy_init_num_threads();
-    const Span own = pass.share(pass.images());
-    for (const Frame& frame : pass.frames.subspan(own.begin, own.size())) {
+    const Span own = turn.share(turn.images());
+    for (const Frame& frame : turn.frames.subspan(own.begin, own.size())) {
       std::vector<at::Tensor> inputs;
       inputs.reserve(operands.size());
       for (const auto& operand : operands) {
@@ -72,7 +72,7 @@ void Placement::copy(const Slot& from, const Slot& to) {
   const Shape& shape = to.layout.sizes;
   if (graph::element_count(shape) == 0) return;
   const bool tuned = from.type == at::kFloat && to.type == at::kFloat;
-  routine_.stages.push_back(
+  routine_.tasks.push_back(
       {fmt::format("copy -> {}", fmt::join(shape, "x")), 0, tuned,
        tuned ? activation_layer(from.array(), {}, to.array()) : aten_layer({graph::Input{0}, {}, shape}, {from}, to)});
 }

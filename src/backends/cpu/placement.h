@@ -41,7 +41,7 @@ class Placement {
   std::map<graph::Value, Place> places_;
 };
 
-/// A stage that hands the node to ATen, an image at a time. An operand with no slot is a constant.
+/// A task that hands the node to ATen, an image at a time. An operand with no slot is a constant.
 Layer aten_layer(const graph::Node& node, const std::vector<std::variant<at::Tensor, Slot>>& operands,
                  const Slot& result);
 

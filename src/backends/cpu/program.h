@@ -18,7 +18,7 @@ struct Slot {
   at::Tensor in(const Frame& frame) const;
 };
 
-struct Stage {
+struct Task {
   std::string name;
   /// For one image.
   double flops;
@@ -28,9 +28,9 @@ struct Stage {
   Phases phases{};
 };
 
-/// Stages that work in a frame of `bytes`.
+/// Tasks that work in a frame of `bytes`.
 struct Routine {
-  std::vector<Stage> stages;
+  std::vector<Task> tasks;
   /// Those that are read, by their index.
   std::vector<std::pair<int, Slot>> inputs;
   /// Contiguous.

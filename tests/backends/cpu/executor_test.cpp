@@ -6,10 +6,10 @@
 
 #include <random>
 
+#include "graph/capture.h"
 #include "graph/cases.h"
 #include "graph/passes/passes.h"
 #include "graph/random_network.h"
-#include "graph/trace.h"
 
 namespace ddim::cpu {
 namespace {
@@ -44,7 +44,7 @@ class Executor : public testing::TestWithParam<int64_t> {
     for (Tensor& input : last) input = input.narrow(0, 2, 1);
     EXPECT_TRUE(open_executor(program, 5)(last).equal(answer.narrow(0, 2, 1)));
     if (example.fully_tuned) {
-      EXPECT_EQ(std::ranges::all_of(program->by_image.stages, &Stage::tuned), *example.fully_tuned);
+      EXPECT_EQ(std::ranges::all_of(program->by_image.tasks, &Task::tuned), *example.fully_tuned);
     }
   }
 };

@@ -56,11 +56,11 @@ class Factor {
 
 // Shares out the rows of every matrix of every image. Calls start(frame, matrix) and then work(frame, matrix, rows).
 template <class Start, class Work>
-void for_each_block(const Array& left, const Pass& pass, const Start& start, const Work& work) {
+void for_each_block(const Array& left, const Turn& turn, const Start& start, const Work& work) {
   const int64_t matrices = left.layout.sizes[0];
   const int64_t rows = left.layout.sizes[1];
-  for_each_run(pass.share(pass.images() * matrices * rows), rows, [&](int64_t index, Span run) {
-    const Frame& frame = pass.frames[index / matrices];
+  for_each_run(turn.share(turn.images() * matrices * rows), rows, [&](int64_t index, Span run) {
+    const Frame& frame = turn.frames[index / matrices];
     start(frame, index % matrices);
     const int64_t blocks = divide_up(run.size(), kBlockRows);
     for (int64_t i = 0; i < blocks; ++i) work(frame, index % matrices, run.part(i, blocks));
@@ -75,11 +75,11 @@ Strided<Float> rows_from(const Matrix& matrix, int64_t first) {
 }  // namespace
 
 Layer matmul_layer(const Array& left, const Array& right, const Array& result) {
-  return [=, unplaced = Factor(right)](const Pass& pass) {
+  return [=, unplaced = Factor(right)](const Turn& turn) {
     Factor factor = unplaced;
-    factor.place_at(pass.scratch.work.reserve<float>(factor.floats()));
+    factor.place_at(turn.scratch.work.reserve<float>(factor.floats()));
     for_each_block(
-        left, pass, [&](const Frame& frame, int64_t matrix) { factor.pack({right, frame, matrix}); },
+        left, turn, [&](const Frame& frame, int64_t matrix) { factor.pack({right, frame, matrix}); },
         [&](const Frame& frame, int64_t matrix, Span rows) {
           const To product = factor.times(rows_from<const float>({left, frame, matrix}, rows.begin), rows.size());
           scale_and_activate({rows.size(), factor.columns()}, {product.data, product.stride}, {}, {},
@@ -89,14 +89,14 @@ Layer matmul_layer(const Array& left, const Array& right, const Array& result) {
 }
 
 Layer attention_layer(const Array& queries, const Array& keys, const Array& values, float scale, const Array& result) {
-  return [=, unplaced = std::array{Factor(keys), Factor(values)}](const Pass& pass) {
+  return [=, unplaced = std::array{Factor(keys), Factor(values)}](const Turn& turn) {
     Factor key = unplaced[0];
     Factor value = unplaced[1];
-    float* const memory = pass.scratch.work.reserve<float>(key.floats() + value.floats());
+    float* const memory = turn.scratch.work.reserve<float>(key.floats() + value.floats());
     key.place_at(memory);
     value.place_at(memory + key.floats());
     for_each_block(
-        queries, pass,
+        queries, turn,
         [&](const Frame& frame, int64_t head) {
           key.pack({keys, frame, head});
           value.pack({values, frame, head});

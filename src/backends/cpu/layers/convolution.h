@@ -28,7 +28,7 @@ struct ConvolutionLayer {
   /// Must be called before the layer runs, with weights laid out outputs x inputs x height x width.
   std::function<void(const float* weights, Pages& scratch)> pack;
   const char* method;
-  /// What it needs of `Pass::shared`.
+  /// What it needs of `Turn::shared`.
   int64_t shared_floats = 0;
   Phases phases{};
 };

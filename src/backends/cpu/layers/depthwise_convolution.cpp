@@ -11,13 +11,13 @@ ConvolutionLayer depthwise_convolution(const Convolution& layer, Pool& pool) {
   const int64_t taps = down.taps * across.taps;
   float* const weights = pool.take(taps * channels);
 
-  const auto run = [=](const Pass& pass) {
-    RowRing ring(layer.source, window_geometry(layer, down.span()), pass);
-    std::vector<const float*>& starts = pass.scratch.pointers;
+  const auto run = [=](const Turn& turn) {
+    RowRing ring(layer.source, window_geometry(layer, down.span()), turn);
+    std::vector<const float*>& starts = turn.scratch.pointers;
     starts.resize(taps);
     const Block block{result.width, channels};
-    float* const sums = pass.scratch.work.reserve<float>(block.rows * block.length);
-    const Span lines = pass.share(pass.images() * result.height);
+    float* const sums = turn.scratch.work.reserve<float>(block.rows * block.length);
+    const Span lines = turn.share(turn.images() * result.height);
     for (int64_t line = lines.begin; line < lines.end; ++line) {
       const int64_t y = line % result.height;
       for (int64_t tap = 0; tap < taps; ++tap) {
@@ -25,7 +25,7 @@ ConvolutionLayer depthwise_convolution(const Convolution& layer, Pool& pool) {
                       tap % across.taps * across.dilation * channels;
       }
       weighted_sum(block, starts, across.stride * channels, weights, {sums, channels});
-      const Frame& frame = pass.frames[line / result.height];
+      const Frame& frame = turn.frames[line / result.height];
       add_bias(block, {sums, channels}, layer.ending(frame, y * result.width, 0),
                {result.pixel(frame, y * result.width), channels});
     }

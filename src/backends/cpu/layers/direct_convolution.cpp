@@ -43,40 +43,40 @@ class Direct {
     }
   }
 
-  void run(const Pass& pass) const {
-    const int64_t total = pass.images() * layer_.result.pixels();
+  void run(const Turn& turn) const {
+    const int64_t total = turn.images() * layer_.result.pixels();
     // With few pixels each, members would all fetch all the weights; they share those out instead.
-    const bool by_panels = total < pass.shares * (matrix_.floats() > kCachedFloats ? block_ : kFewPixels) &&
-                           matrix_.panels() >= pass.shares;
-    const Span pixels = by_panels ? Span{0, total} : pass.share(total);
-    const Span panels = by_panels ? pass.share(matrix_.panels()) : Span{0, matrix_.panels()};
+    const bool by_panels = total < turn.shares * (matrix_.floats() > kCachedFloats ? block_ : kFewPixels) &&
+                           matrix_.panels() >= turn.shares;
+    const Span pixels = by_panels ? Span{0, total} : turn.share(total);
+    const Span panels = by_panels ? turn.share(matrix_.panels()) : Span{0, matrix_.panels()};
 
-    pass.scratch.pointers.resize(block_ * matrix_.segments);
+    turn.scratch.pointers.resize(block_ * matrix_.segments);
     float* const products =
-        pass.scratch.work.reserve<float>(block_ * matrix_.padded_columns + matrix_.scratch_floats(block_));
+        turn.scratch.work.reserve<float>(block_ * matrix_.padded_columns + matrix_.scratch_floats(block_));
     const auto each_block = [&](const auto& point) {
       const int64_t blocks = divide_up(pixels.size(), block_);
       for (int64_t i = 0; i < blocks; ++i) {
         const Span block = pixels.part(i, blocks);
-        point(block, pass.scratch.pointers.data());
-        multiply({{pass.scratch.pointers.data(), block.size()},
+        point(block, turn.scratch.pointers.data());
+        multiply({{turn.scratch.pointers.data(), block.size()},
                   matrix_,
                   panels.begin,
                   panels.end,
                   products,
                   matrix_.padded_columns,
                   products + block_ * matrix_.padded_columns});
-        write(block, panels, products, pass);
+        write(block, panels, products, turn);
       }
     };
     if (in_place_length_ > 0) {
-      each_block([&](Span block, const float** starts) { point_at_parts(block, pass, starts); });
+      each_block([&](Span block, const float** starts) { point_at_parts(block, turn, starts); });
     } else if (layer_.window == graph::Window{}) {
-      float* const rows = pass.scratch.rows.reserve<float>((block_ + 2) * channels_);
-      SourceReader reader(layer_.source, pass, rows + block_ * channels_);
+      float* const rows = turn.scratch.rows.reserve<float>((block_ + 2) * channels_);
+      SourceReader reader(layer_.source, turn, rows + block_ * channels_);
       each_block([&](Span block, const float** starts) { read_pixels(block, reader, rows, starts); });
     } else {
-      RowRing ring(layer_.source, geometry(), pass);
+      RowRing ring(layer_.source, geometry(), turn);
       each_block([&](Span block, const float** starts) { point_at_windows(block, ring, starts); });
     }
   }
@@ -96,12 +96,12 @@ class Direct {
     return window_geometry(layer_, (rows - 1) * down().stride + images * down().span());
   }
 
-  void point_at_parts(Span block, const Pass& pass, const float** starts) const {
+  void point_at_parts(Span block, const Turn& turn, const float** starts) const {
     for_each_run(block, layer_.result.pixels(), [&](int64_t image, Span run) {
       const float** start = starts;
       for (const Source::Part& part : layer_.source.parts) {
         for (int64_t channel = 0; channel < part.map.channels; channel += in_place_length_, ++start) {
-          const float* first = part.map.pixel(pass.frames[image], run.begin) + channel;
+          const float* first = part.map.pixel(turn.frames[image], run.begin) + channel;
           for (int64_t i = 0; i < run.size(); ++i) start[i * matrix_.segments] = first + i * part.map.pixel_stride;
         }
       }
@@ -133,12 +133,12 @@ class Direct {
     });
   }
 
-  void write(Span block, Span panels, const float* products, const Pass& pass) const {
+  void write(Span block, Span panels, const float* products, const Turn& turn) const {
     const Map& result = layer_.result;
     const int64_t first = matrix_.start_of(panels.begin);
     const int64_t columns = std::min(matrix_.start_of(panels.end), result.channels) - first;
     for_each_run(block, result.pixels(), [&](int64_t image, Span run) {
-      const Frame& frame = pass.frames[image];
+      const Frame& frame = turn.frames[image];
       add_bias({run.size(), columns}, {products + first, matrix_.padded_columns},
                layer_.ending(frame, run.begin, first), {result.pixel(frame, run.begin) + first, result.channels});
       products += run.size() * matrix_.padded_columns;
@@ -157,7 +157,7 @@ class Direct {
 
 ConvolutionLayer direct_convolution(const Convolution& convolution, Pool& pool) {
   const auto layer = std::make_shared<const Direct>(convolution, pool);
-  return {.run = [layer](const Pass& pass) { layer->run(pass); },
+  return {.run = [layer](const Turn& turn) { layer->run(turn); },
           .pack = [layer](const float* weights, Pages& scratch) { layer->pack(weights, scratch); },
           .method = layer->is_int16() ? "direct, int16" : "direct"};
 }

@@ -45,14 +45,14 @@ int64_t count_of(std::span<const Axis> axes) {
 
 // Where item `index` of the axes lies in each array. Items beyond their count belong to later images.
 std::array<float*, kMaxArrays> locate(const std::vector<Array>& arrays, std::span<const Axis> axes, int64_t index,
-                                      const Pass& pass) {
+                                      const Turn& turn) {
   Offsets offsets{};
   for (const Axis& axis : axes) {
     for (size_t a = 0; a < kMaxArrays; ++a) offsets[a] += index % axis.size * axis.strides[a];
     index /= axis.size;
   }
   std::array<float*, kMaxArrays> places{};
-  for (size_t a = 0; a < arrays.size(); ++a) places[a] = arrays[a].in(pass.frames[index]) + offsets[a];
+  for (size_t a = 0; a < arrays.size(); ++a) places[a] = arrays[a].in(turn.frames[index]) + offsets[a];
   return places;
 }
 
@@ -81,11 +81,11 @@ Layer blockwise(const std::vector<Array>& arrays, Kernel kernel) {
   const int64_t rows = kBlockFloats / length;
   const int64_t across = divide_up(axes[0].size, length);
   const int64_t blocks = across * divide_up(axes[1].size, rows);
-  return [=](const Pass& pass) {
+  return [=](const Turn& turn) {
     const std::span<const Axis> outer = std::span(axes).subspan(2);
-    float* const buffers = pass.scratch.work.reserve<float>(kMaxArrays * kBlockFloats);
-    for_each_run(pass.share(pass.images() * count_of(outer) * blocks), blocks, [&](int64_t item, Span run) {
-      const std::array<float*, kMaxArrays> places = locate(arrays, outer, item, pass);
+    float* const buffers = turn.scratch.work.reserve<float>(kMaxArrays * kBlockFloats);
+    for_each_run(turn.share(turn.images() * count_of(outer) * blocks), blocks, [&](int64_t item, Span run) {
+      const std::array<float*, kMaxArrays> places = locate(arrays, outer, item, turn);
       for (int64_t i = run.begin; i < run.end; ++i) {
         const int64_t left = i % across * length;
         const int64_t top = i / across * rows;
@@ -103,12 +103,12 @@ Layer blockwise(const std::vector<Array>& arrays, Kernel kernel) {
 
 Layer softmax_along_rows(const std::vector<Array>& arrays, int64_t length, const std::vector<Axis>& axes) {
   constexpr int64_t kRowsAtOnce = 32;
-  return [=](const Pass& pass) {
+  return [=](const Turn& turn) {
     const std::span<const Axis> outer = std::span(axes).subspan(1);
-    for_each_run(pass.share(pass.images() * count_of(axes)), axes[0].size, [&](int64_t item, Span run) {
-      const auto places = locate(arrays, outer, item, pass);
+    for_each_run(turn.share(turn.images() * count_of(axes)), axes[0].size, [&](int64_t item, Span run) {
+      const auto places = locate(arrays, outer, item, turn);
       std::array<float, kRowsAtOnce> sums{};
-      const To weights{pass.scratch.work.reserve<float>(kRowsAtOnce * odd_lines(length)), odd_lines(length)};
+      const To weights{turn.scratch.work.reserve<float>(kRowsAtOnce * odd_lines(length)), odd_lines(length)};
       for (int64_t row = run.begin; row < run.end; row += kRowsAtOnce) {
         const Block block{std::min(kRowsAtOnce, run.end - row), length};
         const To to{places[0] + row * axes[0].strides[0], axes[0].strides[0]};
@@ -123,10 +123,10 @@ Layer softmax_along_rows(const std::vector<Array>& arrays, int64_t length, const
 Layer softmax_down_columns(const std::vector<Array>& arrays, const Axis& along, const std::vector<Axis>& axes) {
   constexpr int64_t kColumnsAtOnce = kCacheLine / sizeof(float);
   const int64_t strips = divide_up(axes[0].size, kColumnsAtOnce);
-  return [=](const Pass& pass) {
+  return [=](const Turn& turn) {
     const std::span<const Axis> outer = std::span(axes).subspan(1);
-    for_each_run(pass.share(pass.images() * count_of(outer) * strips), strips, [&](int64_t item, Span run) {
-      const auto places = locate(arrays, outer, item, pass);
+    for_each_run(turn.share(turn.images() * count_of(outer) * strips), strips, [&](int64_t item, Span run) {
+      const auto places = locate(arrays, outer, item, turn);
       const int64_t left = run.begin * kColumnsAtOnce;
       softmax_columns({along.size, std::min(run.end * kColumnsAtOnce, axes[0].size) - left},
                       {places[1] + left, along.strides[1]}, {places[0] + left, along.strides[0]});

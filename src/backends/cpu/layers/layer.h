@@ -90,7 +90,7 @@ struct Span {
 };
 
 /// What a thread is given to do one share of a layer.
-struct Pass {
+struct Turn {
   std::span<const Frame> frames;
   int shares;
   int rank;
@@ -112,7 +112,7 @@ void for_each_run(Span span, int64_t period, const Visit& visit) {
   }
 }
 
-using Layer = std::function<void(const Pass&)>;
+using Layer = std::function<void(const Turn&)>;
 
 /// How many phases a layer has. Empty for one.
 using Phases = std::function<int64_t(int64_t images, int shares)>;

@@ -20,7 +20,7 @@ class RowRing {
     bool reads_exactly;
   };
 
-  RowRing(const Source& source, const Geometry& geometry, const Pass& pass);
+  RowRing(const Source& source, const Geometry& geometry, const Turn& turn);
 
   const float* row(int64_t image, int64_t padded_y);
   /// At least the squared norm of each pixel in a row that `row` has just given.
@@ -29,7 +29,7 @@ class RowRing {
  private:
   const Source& source_;
   Geometry geometry_;
-  const Pass& pass_;
+  const Turn& turn_;
   int64_t channels_;
   int64_t row_floats_;
   // The slots, a row of zeros, and the reader's factors.

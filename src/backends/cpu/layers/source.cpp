@@ -28,10 +28,10 @@ int64_t moment_floats(const Map& map) { return moment_runs(map.pixels()) * 2 * m
 
 Layer moments_layer(const Map& map, Address moments) {
   const int64_t runs = moment_runs(map.pixels());
-  return [=](const Pass& pass) {
-    const Span own = pass.share(pass.images() * runs);
+  return [=](const Turn& turn) {
+    const Span own = turn.share(turn.images() * runs);
     for (int64_t i = own.begin; i < own.end; ++i) {
-      const Frame& frame = pass.frames[i / runs];
+      const Frame& frame = turn.frames[i / runs];
       const Span pixels = Span{0, map.pixels()}.part(i % runs, runs);
       float* means = moments.in(frame) + i % runs * 2 * moment_stride(map);
       column_moments({pixels.size(), map.channels}, {map.pixel(frame, pixels.begin), map.pixel_stride}, means,
@@ -50,8 +50,8 @@ bool Source::only_joins() const {
   return !scale && !shift && norm.over == Over::kNothing && activation.kind == graph::Activation::Kind::kNone;
 }
 
-SourceReader::SourceReader(const Source& source, const Pass& pass, float* factors)
-    : source_(source), pass_(pass), channels_(source.channels()) {
+SourceReader::SourceReader(const Source& source, const Turn& turn, float* factors)
+    : source_(source), turn_(turn), channels_(source.channels()) {
   if (source.scale || source.shift || source.norm.over != Over::kNothing) {
     scale_ = factors;
     shift_ = factors + channels_;
@@ -61,8 +61,8 @@ SourceReader::SourceReader(const Source& source, const Pass& pass, float* factor
 void SourceReader::fold_in_group_norm(const Frame& frame) {
   const Span all{0, source_.height() * source_.width()};
   const int64_t runs = moment_runs(all.size());
-  pass_.scratch.sums.assign(2 * channels_, 0);
-  double* const sums = pass_.scratch.sums.data();
+  turn_.scratch.sums.assign(2 * channels_, 0);
+  double* const sums = turn_.scratch.sums.data();
   double* const squares = sums + channels_;
   int64_t first = 0;
   for (const Source::Part& part : source_.parts) {
@@ -106,7 +106,7 @@ void SourceReader::compute_factors(const Frame& frame) {
 }
 
 void SourceReader::read(int64_t image, Span pixels, float* to) {
-  const Frame& frame = pass_.frames[image];
+  const Frame& frame = turn_.frames[image];
   if (scale_ != nullptr && std::exchange(image_, image) != image) compute_factors(frame);
   Scaling scaling = source_.norm.over == Over::kPixel ? pixel_norms(frame, pixels) : Scaling{};
   int64_t first = 0;
@@ -125,8 +125,8 @@ Scaling SourceReader::pixel_norms(const Frame& frame, Span pixels) const {
   const int64_t count = pixels.size();
   const graph::Norm norm = source_.norm;
   const float share = 1 / static_cast<float>(channels_);
-  pass_.scratch.pixels.assign(2 * count, 0);
-  float* const means = pass_.scratch.pixels.data();
+  turn_.scratch.pixels.assign(2 * count, 0);
+  float* const means = turn_.scratch.pixels.data();
   float* const squares = means + count;
   const auto rows_of = [&](const Map& map) { return From{map.pixel(frame, pixels.begin), map.pixel_stride}; };
   if (norm.centred) {
@@ -145,11 +145,11 @@ Scaling SourceReader::pixel_norms(const Frame& frame, Span pixels) const {
 Layer prepare_layer(const Source& source, const Map& to) {
   constexpr int64_t kFloatsAtOnce = 4096;
   const int64_t step = divide_up(kFloatsAtOnce, to.channels);
-  return [=](const Pass& pass) {
-    SourceReader reader(source, pass, pass.scratch.rows.reserve<float>(2 * to.channels));
-    for_each_run(pass.share(pass.images() * to.pixels()), to.pixels(), [&](int64_t image, Span run) {
+  return [=](const Turn& turn) {
+    SourceReader reader(source, turn, turn.scratch.rows.reserve<float>(2 * to.channels));
+    for_each_run(turn.share(turn.images() * to.pixels()), to.pixels(), [&](int64_t image, Span run) {
       for (int64_t pixel = run.begin; pixel < run.end; pixel += step) {
-        reader.read(image, {pixel, std::min(pixel + step, run.end)}, to.pixel(pass.frames[image], pixel));
+        reader.read(image, {pixel, std::min(pixel + step, run.end)}, to.pixel(turn.frames[image], pixel));
       }
     });
   };

@@ -32,7 +32,7 @@ struct Source {
 class SourceReader {
  public:
   /// `factors` has room for two floats a channel.
-  SourceReader(const Source& source, const Pass& pass, float* factors);
+  SourceReader(const Source& source, const Turn& turn, float* factors);
 
   /// Writes a run of one image's pixels side by side.
   void read(int64_t image, Span pixels, float* to);
@@ -43,7 +43,7 @@ class SourceReader {
   void fold_in_group_norm(const Frame& frame);
 
   const Source& source_;
-  const Pass& pass_;
+  const Turn& turn_;
   int64_t channels_;
   // Null if there is nothing to scale or shift.
   float* scale_ = nullptr;

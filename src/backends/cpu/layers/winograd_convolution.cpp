@@ -7,7 +7,7 @@
 namespace ddim::cpu {
 namespace {
 
-// Tiles are numbered through the rows and the images, and go through the three stages a block at a time.
+// Tiles are numbered through the rows and the images, and go through the three tasks a block at a time.
 class Winograd {
  public:
   Winograd(const Convolution& convolution, Scheme scheme, Pool& pool)
@@ -55,34 +55,34 @@ class Winograd {
     return works_together(images, shares) ? 2 * divide_up(images * tiles_down_ * tiles_across_, block_) + 1 : 1;
   }
 
-  void run(const Pass& pass) const {
-    const int64_t total = pass.images() * tiles_down_ * tiles_across_;
-    const bool together = works_together(pass.images(), pass.shares);
-    const auto is_due = [&](int64_t phase) { return !together || phase == pass.phase; };
-    const Span tiles = together ? Span{0, total} : pass.share(total);
-    const auto own = [&](int64_t count) { return together ? pass.share(count) : Span{0, count}; };
+  void run(const Turn& turn) const {
+    const int64_t total = turn.images() * tiles_down_ * tiles_across_;
+    const bool together = works_together(turn.images(), turn.shares);
+    const auto is_due = [&](int64_t phase) { return !together || phase == turn.phase; };
+    const Span tiles = together ? Span{0, total} : turn.share(total);
+    const auto own = [&](int64_t count) { return together ? turn.share(count) : Span{0, count}; };
 
-    float* const scales = together ? pass.shared : pass.scratch.work.reserve<float>(block_floats());
+    float* const scales = together ? turn.shared : turn.scratch.work.reserve<float>(block_floats());
     float* const memory = scales + odd_lines(block_);
     const int64_t blocks = divide_up(tiles.size(), block_);
     const int64_t largest = divide_up(tiles.size(), std::max<int64_t>(blocks, 1));
     const Tiles inputs{memory, input_stride_, odd_lines(largest * input_stride_)};
     const Tiles products{memory + positions_ * inputs.position_stride, matrix_.padded_columns,
                          odd_lines(largest * matrix_.padded_columns)};
-    pass.scratch.pointers.resize(largest);
+    turn.scratch.pointers.resize(largest);
     for (int64_t tile = 0; tile < largest; ++tile)
-      pass.scratch.pointers[tile] = inputs.data + tile * inputs.tile_stride;
+      turn.scratch.pointers[tile] = inputs.data + tile * inputs.tile_stride;
 
     std::optional<RowRing> ring;
     for (int64_t i = 0; i < blocks; ++i) {
       const Span block = tiles.part(i, blocks);
       if (is_due(2 * i)) {
-        if (!ring) ring.emplace(layer_.source, geometry(), pass);
+        if (!ring) ring.emplace(layer_.source, geometry(), turn);
         read(block.begin, own(block.size()), *ring, inputs, scales + own(block.size()).begin);
       }
       const Span products_due = is_due(2 * i + 1) ? own(positions_ * matrix_.panels()) : Span{0, 0};
       for_each_run(products_due, matrix_.panels(), [&](int64_t position, Span panels) {
-        multiply({{pass.scratch.pointers.data(), block.size(), position * inputs.position_stride},
+        multiply({{turn.scratch.pointers.data(), block.size(), position * inputs.position_stride},
                   matrix_at(position),
                   panels.begin,
                   panels.end,
@@ -91,7 +91,7 @@ class Winograd {
                   nullptr,
                   matrix_.int16 ? scales : nullptr});
       });
-      if (is_due(2 * i + 2)) write(block.begin, own(block.size()), products, pass);
+      if (is_due(2 * i + 2)) write(block.begin, own(block.size()), products, turn);
     }
   }
 
@@ -159,10 +159,10 @@ class Winograd {
     });
   }
 
-  void write(int64_t first, Span part, const Tiles& products, const Pass& pass) const {
+  void write(int64_t first, Span part, const Tiles& products, const Turn& turn) const {
     const Map& result = layer_.result;
     for_each_row(first, part, products, [&](int64_t image, int64_t row, Span run, const Tiles& from) {
-      const Frame& frame = pass.frames[image];
+      const Frame& frame = turn.frames[image];
       const int64_t top = row * sides_.output;
       const int64_t left = run.begin * sides_.output;
       const int64_t corner = top * result.width + left;
@@ -193,7 +193,7 @@ class Winograd {
 
 ConvolutionLayer winograd_convolution(const Convolution& convolution, Scheme scheme, Pool& pool) {
   const auto layer = std::make_shared<const Winograd>(convolution, scheme, pool);
-  return {.run = [layer](const Pass& pass) { layer->run(pass); },
+  return {.run = [layer](const Turn& turn) { layer->run(turn); },
           .pack = [layer](const float* weights, Pages& scratch) { layer->pack(weights, scratch); },
           .method = layer->is_int16() ? "Winograd, int16" : "Winograd",
           .shared_floats = layer->block_floats(),

@@ -51,6 +51,8 @@ bool works_in_float(const Graph& graph, const Node& node) {
 
 void recognise(Graph& graph) {
   Spellings spellings = pointwise_spellings();
+  spellings.merge(norm_spellings());
+  spellings.merge(resizing_spellings());
   spellings.merge(convolution_spellings());
   spellings.merge(product_spellings());
   Builder build(graph);

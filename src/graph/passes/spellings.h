@@ -21,6 +21,9 @@ struct Site {
 using Spellings = std::map<std::string, std::function<Value(const Site&)>>;
 
 Spellings pointwise_spellings();
+Spellings norm_spellings();
+/// Joining, padding, upsampling, pooling and shuffling.
+Spellings resizing_spellings();
 Spellings convolution_spellings();
 Spellings product_spellings();
 

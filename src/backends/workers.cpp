@@ -61,8 +61,8 @@ std::vector<Shift> plan_shifts(int64_t count, int threads, int max_workers) {
 
 void for_each_batch(const Engine& engine, int64_t count, int64_t batch,
                     const std::function<void(const Worker&, int64_t, int64_t)>& work) {
-  // The tuned engine brings its own threads, and ATen's sums depend on how many it has.
-  const AtenThreads threads(engine.kind == EngineKind::kTuned ? 1 : engine.threads);
+  // The native engine brings its own threads, and ATen's sums depend on how many it has.
+  const AtenThreads threads(engine.kind == EngineKind::kNative ? 1 : engine.threads);
   int64_t start = 0;
   for (const Shift& shift : plan_shifts(count, engine.threads, engine.max_workers)) {
     run_shift(engine, shift, start, batch, work);

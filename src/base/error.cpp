@@ -11,7 +11,7 @@ std::string cause_of(const std::exception& error) {
   const auto* torch_error = dynamic_cast<const c10::Error*>(&error);
   std::istringstream lines(torch_error != nullptr ? torch_error->what_without_backtrace() : error.what());
   std::string cause;
-  // The TorchScript interpreter prints its trace first and the cause last.
+  // The TorchScript interpreter prints its call stack first and the cause last.
   for (std::string line; std::getline(lines, line);) {
     if (cause.empty() || line.find("Error: ") != std::string::npos) cause = line;
   }

@@ -41,7 +41,7 @@ void print_model(const Json& summary) {
                                       fmt::join(training.class_names, ", ")));
   }
   if (training.null_class) print_line("null class", std::to_string(*training.null_class));
-  if (summary["engine"] != EngineKind::kTuned) {
+  if (summary["engine"] != EngineKind::kNative) {
     print_line("engine", "LibTorch; none of it runs tuned");
   } else {
     print_line("engine", fmt::format("{:.2f}% of {:.3g} GFLOP a call runs tuned, with {}",

@@ -32,7 +32,7 @@ SampleFlags::SampleFlags(CLI::App& command) : command_(command) {
             [this](const std::string& text) { options.shard = parse_shard(text); });
   add_output_flags(command, options.output, console, fmt::format("{}; - is a PNG on standard output", kImageForms));
   Flags(command, "Output")
-      .path("--trace", options.trace, "FILE", "Show each step's x and x0 estimate, in NAME.png or NAME.gif");
+      .path("--trace", options.path_picture, "FILE", "Show each step's x and x0 estimate, in NAME.png or NAME.gif");
   add_decoder_flag(command, options.job);
   add_model_flags(command, options.job);
   add_engine_flags(command, options.job.engine);

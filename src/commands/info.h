@@ -5,7 +5,7 @@
 
 namespace ddim {
 
-/// What a model is, how it was trained and how much of it runs tuned; or, for an output of ddim, its record.
+/// What a model is, how it was trained and how much of it runs native; or, for an output of ddim, its record.
 Json info(const JobOptions& options, const Reporter& reporter);
 
 }  // namespace ddim

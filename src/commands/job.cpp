@@ -4,7 +4,7 @@
 #include "io/file_stamps.h"
 #include "models/torchscript.h"
 #include "models/training_json.h"
-#include "runtime/tuned_engine.h"
+#include "runtime/native_engine.h"
 
 namespace ddim {
 

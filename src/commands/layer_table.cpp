@@ -23,7 +23,7 @@ Json layer_table(const Engine& engine) {
     table.push_back({{"name", kind.name},
                      {"count", count},
                      {"flops", kind.flops},
-                     {"tuned", kind.tuned},
+                     {"tuned", kind.native},
                      {"seconds", kind.seconds}});
   }
   return table;

@@ -5,7 +5,7 @@
 
 namespace ddim {
 
-/// The tuned engine's layers with like ones added up, the costliest first. Empty for another engine.
+/// The native engine's layers with like ones added up, the costliest first. Empty for another engine.
 Json layer_table(const Engine& engine);
 
 }  // namespace ddim

@@ -4,7 +4,7 @@
 #include "commands/editing/inversion.h"
 #include "commands/layer_table.h"
 #include "commands/production.h"
-#include "commands/teaching/trace.h"
+#include "commands/teaching/path_picture.h"
 #include "ddim/runtime/plan_file.h"
 
 namespace ddim {
@@ -22,9 +22,9 @@ OutputOptions share_of(OutputOptions output, const std::optional<Shard>& shard) 
 Json sample(const SampleOptions& options, const Reporter& reporter, JobCache& cache) {
   const Stopwatch since_start;
   const OutputOptions output = share_of(options.output, options.shard);
-  const OutputOptions trace_output = share_of({options.trace, output.overwrite, /*named=*/true}, options.shard);
+  const OutputOptions path_output = share_of({options.path_picture, output.overwrite, /*named=*/true}, options.shard);
   check_output(output);
-  if (!options.trace.empty()) check_trace_output(trace_output, output.path);
+  if (!options.path_picture.empty()) check_path_picture(path_output, output.path);
   Job job = cache.prepare(options.job, reporter, options.solver);
   const Sampler& sampler = *job.sampler;
   const Solver solver = options.plan ? load_plan(*options.plan, sampler, job.images.guidance, reporter.notify)
@@ -38,17 +38,17 @@ Json sample(const SampleOptions& options, const Reporter& reporter, JobCache& ca
   order.whole_run = {first, first + count};
   for (const auto& check : options.checks) {
     check(output.path, order.record);
-    if (!options.trace.empty()) check(trace_output.path, order.record);
+    if (!options.path_picture.empty()) check(path_output.path, order.record);
   }
   if (options.inversion)
     report_unlike_inversion(options.job.images.noise, *options.inversion, order.record, reporter.notify);
 
   std::optional<PathRecorder> paths;
-  if (!options.trace.empty() && job.images.count > 0) {
-    paths = recorder_for_trace(job, solver.plan, reporter.notify);
+  if (!options.path_picture.empty() && job.images.count > 0) {
+    paths = recorder_for_picture(job, solver.plan, reporter.notify);
     order.required = paths->indices();
     order.watch = paths->watcher();
-    order.side_picture = trace_picture(trace_output, *paths, order);
+    order.side_picture = path_picture(path_output, *paths, order);
   }
   const double load_seconds = since_start.seconds();
   Json summary = produce(order, reporter);

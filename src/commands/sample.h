@@ -17,7 +17,7 @@ struct SampleOptions {
   /// The record of the inversion that made the noise, if one did.
   std::optional<Json> inversion{};
   /// Where to show the path, if anywhere.
-  std::filesystem::path trace{};
+  std::filesystem::path path_picture{};
   /// Each sees the output's path and record before anything is written, and may refuse them.
   std::vector<std::function<void(const std::filesystem::path&, const Json& record)>> checks{};
 };

@@ -11,7 +11,7 @@
 
 namespace {
 
-// stb's own deflate is several times slower, which shows on a trace. stb frees the result.
+// stb's own deflate is several times slower, which shows on a path picture. stb frees the result.
 unsigned char* deflated(const unsigned char* data, int size, int* deflated_size, int /*quality*/) {
   uLongf length = compressBound(size);
   auto* bytes = static_cast<unsigned char*>(std::malloc(length));

@@ -112,9 +112,9 @@ Module module_of(jit::Module script, const std::string& name, const Notify& noti
     was_training |= leave_training_mode(node);
     module.normalises_by_batch |= normalises_by_batch(node);
     if (const int64_t length = constant_leading_length(node).value_or(0); length > 1) lengths.insert(length);
-    if (node.kind() == c10::prim::tolist) module.untraceable = "it reads a tensor's values into a list";
-    if (node.kind() == c10::prim::SetAttr) module.untraceable = "it keeps state between calls";
-    if (node.kind() == c10::prim::fork) module.untraceable = "it forks";
+    if (node.kind() == c10::prim::tolist) module.why_not_capturable = "it reads a tensor's values into a list";
+    if (node.kind() == c10::prim::SetAttr) module.why_not_capturable = "it keeps state between calls";
+    if (node.kind() == c10::prim::fork) module.why_not_capturable = "it forks";
   });
   if (was_training)
     notify(fmt::format("{} was traced in training mode; it runs without dropout, and on its stored statistics", name));

@@ -5,7 +5,7 @@
 #include "base/machine.h"
 #include "ddim/backends/engine.h"
 #include "ddim/base/error.h"
-#include "runtime/tuned_engine.h"
+#include "runtime/native_engine.h"
 
 namespace ddim {
 
@@ -23,9 +23,9 @@ Engine make_engine(Module module, const Example& example, EngineOptions options,
         "train it with track_running_stats=True");
   }
   std::string obstacle;
-  if (options.kind == EngineKind::kTuned) {
+  if (options.kind == EngineKind::kNative) {
     try {
-      return tuned_engine(module, example, options, notify);
+      return native_engine(module, example, options, notify);
     } catch (const std::exception& error) {
       obstacle = cause_of(error);
     }

@@ -30,7 +30,7 @@ Example example_for(const Training& training, const Images& images) {
   const std::vector<int64_t> labels = labels_to_try(training, images);
   Example example{.inputs = {}, .shared = labels.empty() ? 1 : 2};
   for (int64_t i = 0; i < std::ssize(kPlaces); ++i) {
-    // The first label and row, which the trace takes, are the surest to be valid.
+    // The first label and row, which the capture takes, are the surest to be valid.
     const double place = i == 0 ? 0 : kPlaces[i == 2 ? 0 : i];
     const int64_t label = place_among(place, std::ssize(labels));
     Conditioning conditioning{labels_of(labels, {&label, 1})};

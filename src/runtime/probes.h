@@ -5,7 +5,7 @@
 
 namespace ddim {
 
-/// What a model is traced with and checked on: noises, timesteps from all over the schedule, and various labels and
+/// What a model is captured with and checked on: noises, timesteps from all over the schedule, and various labels and
 /// rows of the conditions. They do not depend on the seed or the range of `images`, so neither does how it is run.
 Example example_for(const Training& training, const Images& images);
 

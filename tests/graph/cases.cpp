@@ -21,8 +21,8 @@ void add_block_cases(std::vector<Case>& cases) {
   const Tensor wide = weights({20, 40, 3, 3});
   const Tensor a = at::randn({20});
   const Tensor b = at::randn({20});
-  const auto add = [&](const char* name, const auto& forward, bool tuned = true) {
-    cases.push_back({name, {20, 9, 7}, forward, tuned});
+  const auto add = [&](const char* name, const auto& forward, bool native = true) {
+    cases.push_back({name, {20, 9, 7}, forward, native});
   };
   add("norm first", [=](const Tensor& x, const Tensor& t) {
     const Tensor h = conv(at::silu(at::group_norm(x, 5, a, b)), w, b) + per_channel(t, a);

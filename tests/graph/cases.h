@@ -18,8 +18,8 @@ struct Case {
   Shape shape;
   /// Takes x and a float t.
   std::function<at::Tensor(const at::Tensor&, const at::Tensor&)> forward;
-  /// Whether the tuned engine should need ATen for none of it. Unset if either will do.
-  std::optional<bool> fully_tuned = true;
+  /// Whether the native engine should need ATen for none of it. Unset if either will do.
+  std::optional<bool> fully_native = true;
   /// In place of `forward`: takes one image's x, whole timestep below `kTimesteps`, and label below `kLabels`.
   Network labelled{};
 

@@ -3,10 +3,10 @@
 #include <gtest/gtest.h>
 
 #include "ddim/base/error.h"
+#include "graph/capture.h"
 #include "graph/cases.h"
 #include "graph/interpreter.h"
 #include "graph/random_network.h"
-#include "graph/trace.h"
 
 namespace ddim::graph {
 namespace {
@@ -21,14 +21,14 @@ int count_in(const Graph& graph) {
 
 Graph optimised(std::string_view name) {
   const Case& example = *std::ranges::find(spelling_cases(), name, &Case::name);
-  Graph graph = trace(example.network(), example.inputs(1), 1).graph;
+  Graph graph = capture(example.network(), example.inputs(1), 1).graph;
   optimise(graph);
   return graph;
 }
 
 TEST(Passes, EachKeepsTheMeaningOnOtherInputs) {
   for (const Case& example : spelling_cases()) {
-    Graph graph = trace(example.network(), example.inputs(1), 1).graph;
+    Graph graph = capture(example.network(), example.inputs(1), 1).graph;
     const std::vector<at::Tensor> inputs = example.inputs(1);
     const at::Tensor expected = example.network()(inputs);
     EXPECT_LT(relative_error(interpret(graph, inputs)[0], expected), 1e-6) << example.name;
@@ -55,17 +55,17 @@ TEST(Passes, FindAttentionHoweverItIsSpelt) {
   EXPECT_EQ(count_in<Attention>(optimised("softmax over the queries")), 0);
 }
 
-// Empty if it is traced.
+// Empty if it is captured.
 std::string refusal_of(const Case& example) {
   try {
-    trace(example.network(), example.inputs(1), example.shared());
+    capture(example.network(), example.inputs(1), example.shared());
     return "";
   } catch (const Error& error) {
     return error.what();
   }
 }
 
-TEST(Trace, RefusesWhatAnotherCallMightDoDifferently) {
+TEST(Capture, RefusesWhatAnotherCallMightDoDifferently) {
   using at::Tensor;
   const Tensor state = at::zeros({4});
   const auto place = [](const Tensor& t) { return t.mul(4).to(at::kLong)[0]; };
@@ -92,7 +92,7 @@ TEST(Trace, RefusesWhatAnotherCallMightDoDifferently) {
     EXPECT_NE(refusal_of(example).find(example.name), std::string::npos) << example.name;
 }
 
-TEST(Trace, RefusesRandomNetworksWhoseSizesDependOnTheTimestep) {
+TEST(Capture, RefusesRandomNetworksWhoseSizesDependOnTheTimestep) {
   for (int seed = 0; seed < 20; ++seed) {
     const Case example = random_network(seed, /*sized_by_values=*/true);
     EXPECT_NE(refusal_of(example).find(example.name.find("rows-up-to") == std::string::npos ? "a shape" : "a number"),

@@ -8,7 +8,7 @@
 
 namespace ddim {
 
-enum class EngineKind { kTuned, kLibTorch };
+enum class EngineKind { kNative, kLibTorch };
 constexpr auto names(EngineKind) { return std::array{"tuned", "libtorch"}; }
 
 /// `kFast` multiplies in 16 bits wherever that is faster.
@@ -18,7 +18,7 @@ constexpr auto names(Precision) { return std::array{"float32", "fast"}; }
 constexpr int kMaxThreads = 1024;
 
 struct EngineOptions {
-  EngineKind kind = EngineKind::kTuned;
+  EngineKind kind = EngineKind::kNative;
   Precision precision = Precision::kFloat32;
   /// Zero takes every core that the process may use.
   int threads = 0;
@@ -43,7 +43,7 @@ struct LayerProfile {
   std::string name;
   /// For one image and call. The seconds are those of all threads together.
   double flops;
-  bool tuned;
+  bool native;
   double seconds;
 };
 
@@ -62,11 +62,11 @@ struct Engine {
   /// Of one image's answer.
   Shape answer_shape{};
   std::string instruction_set{};
-  /// The tuned engine's layers, with their times so far.
+  /// The native engine's layers, with their times so far.
   std::function<std::vector<LayerProfile>()> profile{};
 };
 
-/// Where the tuned engine cannot take the module, this says so and returns LibTorch.
+/// Where the native engine cannot take the module, this says so and returns LibTorch.
 Engine make_engine(Module module, const Example& example, EngineOptions options, const Notify& notify);
 
 }  // namespace ddim

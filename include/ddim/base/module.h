@@ -19,7 +19,7 @@ struct Module {
   /// Of all that defines it. Empty if that is unknown.
   std::string hash{};
   /// Why watching one call would not reveal what every call does. Empty if it would.
-  std::string untraceable{};
+  std::string why_not_capturable{};
   /// Whether it has a batch norm without stored statistics, through which images may affect each other.
   bool normalises_by_batch = false;
   /// Batch sizes that a trace may have frozen in, likeliest first.

@@ -56,10 +56,10 @@ class Compiler {
   // Keeps a temporary's memory its own until the node is done.
   Array hold(const Place& place) { return held_.emplace_back(place).array(); }
 
-  void emit(Layer layer, std::string_view method = "", bool tuned = true) {
+  void emit(Layer layer, std::string_view method = "", bool native = true) {
     std::string name = graph::describe(graph_, *node_);
     if (!method.empty()) name.append(" (").append(method) += ')';
-    routine_.tasks.push_back({name, graph::flops_of(graph_, *node_), tuned, std::move(layer)});
+    routine_.tasks.push_back({name, graph::flops_of(graph_, *node_), native, std::move(layer)});
   }
 
   // The result's axes nest as those of its largest input do, so that both are walked in order.

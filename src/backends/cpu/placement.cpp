@@ -71,10 +71,10 @@ const Place& Placement::of(Value value) {
 void Placement::copy(const Slot& from, const Slot& to) {
   const Shape& shape = to.layout.sizes;
   if (graph::element_count(shape) == 0) return;
-  const bool tuned = from.type == at::kFloat && to.type == at::kFloat;
+  const bool native = from.type == at::kFloat && to.type == at::kFloat;
   routine_.tasks.push_back(
-      {fmt::format("copy -> {}", fmt::join(shape, "x")), 0, tuned,
-       tuned ? activation_layer(from.array(), {}, to.array()) : aten_layer({graph::Input{0}, {}, shape}, {from}, to)});
+      {fmt::format("copy -> {}", fmt::join(shape, "x")), 0, native,
+       native ? activation_layer(from.array(), {}, to.array()) : aten_layer({graph::Input{0}, {}, shape}, {from}, to)});
 }
 
 Place Placement::laid_out(const Place& place, const Layout& layout) {

@@ -23,7 +23,7 @@ struct Task {
   /// For one image.
   double flops;
   /// False where ATen does the work.
-  bool tuned;
+  bool native;
   Layer run;
   Phases phases{};
 };

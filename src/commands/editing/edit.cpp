@@ -81,7 +81,7 @@ Json edit(const EditOptions& options, const Reporter& reporter) {
     backwards.options.eta = 0;
     edit.inversion = Inversion(backwards, training, refinements).plan();
   } else if (!taken.plan.empty()) {
-    // The last trace of the original would otherwise show through a mask.
+    // What is left of the original would otherwise show through a mask.
     edit.alpha_bar = strength == 1 && !options.mask.empty() ? 0 : taken.plan.front().alpha_bar;
   }
   if (!options.mask.empty()) {

@@ -26,7 +26,7 @@ class Executor : public testing::TestWithParam<int64_t> {
   void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
 
   static std::shared_ptr<const Program> compiled(const Case& example, bool fast = false) {
-    graph::Graph graph = graph::trace(example.network(), example.inputs(1), example.shared()).graph;
+    graph::Graph graph = graph::capture(example.network(), example.inputs(1), example.shared()).graph;
     graph::optimise(graph);
     return compile(std::move(graph), {.fast = fast, .threads = 2});
   }
@@ -43,8 +43,8 @@ class Executor : public testing::TestWithParam<int64_t> {
     std::vector<Tensor> last = inputs;
     for (Tensor& input : last) input = input.narrow(0, 2, 1);
     EXPECT_TRUE(open_executor(program, 5)(last).equal(answer.narrow(0, 2, 1)));
-    if (example.fully_tuned) {
-      EXPECT_EQ(std::ranges::all_of(program->by_image.tasks, &Task::tuned), *example.fully_tuned);
+    if (example.fully_native) {
+      EXPECT_EQ(std::ranges::all_of(program->by_image.tasks, &Task::native), *example.fully_native);
     }
   }
 };

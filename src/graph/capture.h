@@ -5,7 +5,7 @@
 
 namespace ddim::graph {
 
-struct Trace {
+struct Capture {
   Graph graph;
   at::Tensor answer;
 };
@@ -13,6 +13,6 @@ struct Trace {
 /// Runs the network once and notes each operator that depends on an input; sizes, branches on sizes and constants
 /// fold away. The `shared` inputs after the first vary by step, the others by image. Throws, with the reason, if
 /// another call might do something else.
-Trace trace(const Network& network, const std::vector<at::Tensor>& inputs, int shared);
+Capture capture(const Network& network, const std::vector<at::Tensor>& inputs, int shared);
 
 }  // namespace ddim::graph

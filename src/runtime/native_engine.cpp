@@ -1,13 +1,13 @@
-#include "runtime/tuned_engine.h"
+#include "runtime/native_engine.h"
 
 #include <ATen/Parallel.h>
 
 #include "backends/cpu/executor.h"
 #include "base/machine.h"
 #include "ddim/base/error.h"
+#include "graph/capture.h"
 #include "graph/passes/passes.h"
 #include "graph/sensitivity.h"
-#include "graph/trace.h"
 #include "graph/work.h"
 #include "runtime/answer_key.h"
 #include "runtime/verdicts.h"
@@ -65,7 +65,7 @@ std::pair<Program, Shape> checked_program(const Module& module, const Example& e
   const bool threaded = is_worth_threads(module, example);
   const Network forward = [&](const std::vector<at::Tensor>& inputs) { return module.forward(inputs).to(at::kFloat); };
   at::set_num_threads(threaded ? options.threads : 1);
-  auto [graph, answer] = graph::trace(forward, example.inputs, example.shared);
+  auto [graph, answer] = graph::capture(forward, example.inputs, example.shared);
   if (answer.dim() == 0 || answer.size(0) != 1) throw Error("its batch size is frozen in");
   AnswerKey key(example.inputs, answer);
   const double flops = flops_per_call(graph);
@@ -87,7 +87,7 @@ std::pair<Program, Shape> checked_program(const Module& module, const Example& e
   if (program && verdict && !has_passed) verdict->note_passed();
   if (!program && fast) {
     // Compiling let go of the first graph, so as not to hold its weights twice.
-    graph = graph::trace(forward, example.inputs, example.shared).graph;
+    graph = graph::capture(forward, example.inputs, example.shared).graph;
     graph::optimise(graph);
     program = with_float32_layers(std::move(graph), key, options.threads, notify);
   }
@@ -102,8 +102,8 @@ std::vector<LayerProfile> profile_of(const cpu::Program& program, const cpu::Tim
     return 1e-9 * static_cast<double>(timings.nanoseconds[i]) /
            static_cast<double>(std::max<int64_t>(timings.images, 1));
   };
-  for (const cpu::Stage& stage : program.by_image.stages)
-    layers.push_back({stage.name, stage.flops, stage.tuned, seconds(layers.size())});
+  for (const cpu::Task& task : program.by_image.tasks)
+    layers.push_back({task.name, task.flops, task.native, seconds(layers.size())});
   layers.push_back({"timestep and label", 0, true, seconds(layers.size())});
   return layers;
 }
@@ -114,14 +114,14 @@ void hold_to_avx2() {
   if (!cpu::limit_to_avx2()) throw UsageError("--avx2 holds for the whole process; give it to the first job");
 }
 
-Engine tuned_engine(const Module& module, const Example& example, const EngineOptions& options, const Notify& notify) {
-  if (!module.untraceable.empty()) throw Error("{}", module.untraceable);
+Engine native_engine(const Module& module, const Example& example, const EngineOptions& options, const Notify& notify) {
+  if (!module.why_not_capturable.empty()) throw Error("{}", module.why_not_capturable);
   const c10::InferenceMode inference;
   const auto [program, answer_shape] = checked_program(module, example, options, notify);
 
   const auto timings = std::make_shared<cpu::Timings>(*program);
   const int64_t batch = options.batch > 0 ? options.batch : cpu::preferred_batch(*program);
-  return {.kind = EngineKind::kTuned,
+  return {.kind = EngineKind::kNative,
           .precision = options.precision,
           .open = [=, timed = options.profile](
                       int threads) { return cpu::open_executor(program, threads, timed ? timings : nullptr); },

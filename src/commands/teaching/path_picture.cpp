@@ -1,4 +1,4 @@
-#include "commands/teaching/trace.h"
+#include "commands/teaching/path_picture.h"
 
 #include <ATen/ops/stack.h>
 
@@ -18,14 +18,14 @@ constexpr int64_t kMaxPixels = 1 << 23;
 
 }  // namespace
 
-void check_trace_output(const OutputOptions& trace, const fs::path& samples) {
-  const std::string extension = lower_extension(trace.path);
+void check_path_picture(const OutputOptions& picture, const fs::path& samples) {
+  const std::string extension = lower_extension(picture.path);
   if (extension != ".png" && extension != ".gif") throw UsageError("--trace must be NAME.png or NAME.gif");
-  if (real_path(trace.path) == real_path(samples)) throw UsageError("--trace and --out are one file; rename one");
-  check_picture_path(trace);
+  if (real_path(picture.path) == real_path(samples)) throw UsageError("--trace and --out are one file; rename one");
+  check_picture_path(picture);
 }
 
-PathRecorder recorder_for_trace(const Job& job, const Plan& plan, const Notify& notify) {
+PathRecorder recorder_for_picture(const Job& job, const Plan& plan, const Notify& notify) {
   const Sampler& sampler = *job.sampler;
   sampler.require_pictures();
   if (plan.empty()) throw UsageError("these timesteps are already clean, so there is no path to trace");
@@ -44,7 +44,7 @@ PathRecorder recorder_for_trace(const Job& job, const Plan& plan, const Notify& 
 
 namespace {
 
-std::string encode_trace(const fs::path& path, const PathRecorder& paths, const Order& order) {
+std::string encode_path(const fs::path& path, const PathRecorder& paths, const Order& order) {
   const at::Tensor states = pixels_of_path(paths.states(), *order.job.sampler);
   const at::Tensor estimates = pixels_of_path(paths.estimates(), *order.job.sampler);
   std::vector<std::string> times;
@@ -72,10 +72,10 @@ std::string encode_trace(const fs::path& path, const PathRecorder& paths, const 
 
 }  // namespace
 
-SidePicture trace_picture(const OutputOptions& output, const PathRecorder& paths, const Order& order) {
+SidePicture path_picture(const OutputOptions& output, const PathRecorder& paths, const Order& order) {
   return {output,
           labelled_grid_bytes(2 * paths.states().size(1), paths.states().size(0), order.job.sampler->output_shape()),
-          [&, path = output.path] { return encode_trace(path, paths, order); }};
+          [&, path = output.path] { return encode_path(path, paths, order); }};
 }
 
 }  // namespace ddim

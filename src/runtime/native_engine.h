@@ -5,7 +5,7 @@
 namespace ddim {
 
 /// Compiles the module and checks the result against LibTorch's own answers. Throws the reason if it cannot.
-Engine tuned_engine(const Module& module, const Example& example, const EngineOptions& options, const Notify& notify);
+Engine native_engine(const Module& module, const Example& example, const EngineOptions& options, const Notify& notify);
 
 /// For the rest of the process. It is refused once weights have been packed for newer instructions.
 void hold_to_avx2();

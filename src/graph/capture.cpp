@@ -1,4 +1,4 @@
-#include "graph/trace.h"
+#include "graph/capture.h"
 
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/record_function.h>
@@ -219,9 +219,9 @@ at::Tensor run_recorded(Recorder& recorder, const Network& network, const std::v
 
 }  // namespace
 
-Trace trace(const Network& network, const std::vector<at::Tensor>& inputs, int shared) {
+Capture capture(const Network& network, const std::vector<at::Tensor>& inputs, int shared) {
   const c10::InferenceMode inference;
-  Trace result;
+  Capture result;
   Recorder recorder(result.graph);
   std::vector<at::Tensor> copies;
   for (int i = 0; i < std::ssize(inputs); ++i) {

@@ -12,7 +12,7 @@ struct Origin {
 };
 
 // Goes back through views, and through scaling by a number.
-std::optional<Origin> trace_back(Graph& graph, Origin origin) {
+std::optional<Origin> follow_back(Graph& graph, Origin origin) {
   while (true) {
     const Node& node = graph[origin.value];
     if (const View* view = node.as<View>()) {
@@ -33,7 +33,7 @@ std::optional<Origin> trace_back(Graph& graph, Origin origin) {
 
 // `weights` lays out the B x M x N weights within the value `from`.
 Value attend(Graph& graph, Value from, const Layout& weights, Value values) {
-  const std::optional<Origin> at_softmax = trace_back(graph, {from, weights});
+  const std::optional<Origin> at_softmax = follow_back(graph, {from, weights});
   if (!at_softmax || at_softmax->scale != 1) return kAbsent;
   const Node& softmax = graph[at_softmax->value];
   if (softmax.as<Softmax>() == nullptr || element_count(softmax.shape) != element_count(weights.sizes)) return kAbsent;
@@ -43,7 +43,7 @@ Value attend(Graph& graph, Value from, const Layout& weights, Value values) {
     return kAbsent;
   }
 
-  const std::optional<Origin> scores = trace_back(graph, {softmax.inputs[0], at_softmax->layout});
+  const std::optional<Origin> scores = follow_back(graph, {softmax.inputs[0], at_softmax->layout});
   if (!scores || graph[scores->value].as<MatMul>() == nullptr) return kAbsent;
   const Node& product = graph[scores->value];
   const Layout plain = Layout::contiguous(product.shape);
@@ -56,7 +56,7 @@ Value attend(Graph& graph, Value from, const Layout& weights, Value values) {
 
 }  // namespace
 
-void fuse_attention(Graph& graph) {
+void recognise_attention(Graph& graph) {
   Builder build(graph);
   for (Value value = 0, end = graph.size(); value < end; ++value) {
     if (graph[value].as<MatMul>() == nullptr) continue;

@@ -53,3 +53,18 @@ def test_an_upward_include_is_noticed():
     for name in ('"outputs/record.h"', "<ddim/ddim.h>", '"../cli/flags.h"', '"ddim/sampling/plan.h"'):
         assert upward_includes("io/png.cpp", f'#include "base/text.h"\n#include {name}') == [name[1:-1]]
     assert upward_includes("backends/libtorch/a.cpp", '#include "backends/cpu/program.h"')
+
+
+def test_only_the_command_line_knows_flags():
+    strings = [(path, string) for path, text in sources() for string in re.findall(r'"(?:[^"\\\n]|\\.)*"', text)]
+    assert {layer_of(path) for path, string in strings if re.search(r"(?<![\w!-])--[a-z{]", string)} == {"cli"}
+
+
+def test_each_option_that_a_message_names_has_a_flag(ddim):
+    commands = re.findall(r"void add_(\w+)", (ROOT / "src/cli/commands.h").read_text())
+    flags = {flag for command in commands for flag in re.findall(r"--[\w-]+", ddim.run(command, "--help").stdout)}
+    renamed = dict(re.findall(r'\{"(\w+)", "(--[\w-]+)"\}', (ROOT / "src/cli/flags.cpp").read_text()))
+    code = "".join(re.sub(r"//.*", "", text) for _, text in sources())
+    options = {*re.findall(r"`(\w+)`", code), *re.findall(r'option_name\("(\w+)"\)', code)}
+    assert len(options) > 30
+    assert {renamed.get(option, "--" + option.replace("_", "-")) for option in options} <= flags

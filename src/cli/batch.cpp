@@ -42,7 +42,7 @@ class Batch {
           {line, real_path(path), record["settings"]["seed"], first, first + record["count"].get<int64_t>()});
       require_unclaimed(claims.back(), is_folder(path));
     });
-    Json summary = sample(flags.options, reporter_, cache_);
+    Json summary = summary_of(sample(flags.options, reporter_, cache_));
     for (const Claim& claim : claims) claims_.emplace(claim.path, claim);
     return summary;
   }

@@ -6,12 +6,12 @@
 namespace ddim::cli {
 namespace {
 
-void print_rows(const Json& summary) {
+void print_rows(const Json& rows) {
   std::vector<std::vector<std::string>> columns;
   for (const char* column : kCompareColumns) {
     std::vector<std::string> cells{column};
-    for (const Json& row : summary["rows"]) cells.push_back(cell_text(row, column));
-    if (std::ranges::count(cells, "") < std::ssize(summary["rows"])) columns.push_back(cells);
+    for (const Json& row : rows) cells.push_back(cell_text(row, column));
+    if (std::ranges::count(cells, "") < std::ssize(rows)) columns.push_back(cells);
   }
   print_table(columns);
 }
@@ -57,7 +57,12 @@ void add_compare(CLI::App& app) {
   add_model_flags(command, options->job);
   add_engine_flags(command, options->job.engine);
 
-  command.callback([=] { conclude(*console, compare(*options, make_reporter(*console)), print_rows); });
+  command.callback([=] {
+    const CompareResult result = compare(*options, make_reporter(*console));
+    Json summary = result.comparison.record["made_by"];
+    summary.update({{"rows", table_of(result.comparison)}, {"files", result.files}});
+    conclude(*console, summary, [&] { print_rows(table_of(result.comparison)); });
+  });
 }
 
 }  // namespace ddim::cli

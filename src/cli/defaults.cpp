@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "cli/console.h"
+#include "cli/flags.h"
 #include "commands/editing/inversion.h"
 #include "io/file.h"
 #include "io/words.h"
@@ -12,11 +12,6 @@
 
 namespace ddim::cli {
 namespace {
-
-std::string flag_for(std::string key) {
-  std::ranges::replace(key, '_', '-');
-  return "--" + key;
-}
 
 // Returns whether it took effect.
 bool supply(CLI::App& command, const std::string& flag, const std::vector<std::string>& values) {

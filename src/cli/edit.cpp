@@ -23,7 +23,7 @@ void add_edit(CLI::App& app) {
   command.get_option("--refine")->description("Further calls at each step [9 with a mask; 0 with a source class]");
   command.callback([=] {
     check_standard_output(options->common.output, *console);
-    conclude(*console, edit(*options, make_reporter(*console)));
+    conclude(*console, summary_of(edit(*options, make_reporter(*console))));
   });
 }
 

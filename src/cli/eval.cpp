@@ -6,10 +6,20 @@
 namespace ddim::cli {
 namespace {
 
-void print_distance(const Json& summary) {
-  if (!summary.contains("frechet_distance")) return;
-  fmt::print("Frechet distance {:.4f}, in the {} features of {}\n", summary["frechet_distance"].get<double>(),
-             summary["dimensions"].get<int64_t>(), summary["features"].get<std::string>());
+Json summary_of(const Evaluation& result) {
+  Json summary{{"features", result.features},
+               {"dimensions", result.dimensions},
+               {"count", result.count},
+               {"files", result.files}};
+  if (result.frechet_distance)
+    summary.update({{"frechet_distance", *result.frechet_distance}, {"reference_count", result.reference_count}});
+  return summary;
+}
+
+void print_distance(const Evaluation& result) {
+  if (!result.frechet_distance) return;
+  fmt::print("Frechet distance {:.4f}, in the {} features of {}\n", *result.frechet_distance, result.dimensions,
+             result.features);
 }
 
 }  // namespace
@@ -28,7 +38,10 @@ void add_eval(CLI::App& app) {
                    "--save-statistics");
   add_engine_flags(command, options->engine);
 
-  command.callback([=] { conclude(*console, eval(*options, make_reporter(*console)), print_distance); });
+  command.callback([=] {
+    const Evaluation result = eval(*options, make_reporter(*console));
+    conclude(*console, summary_of(result), [&] { print_distance(result); });
+  });
 }
 
 }  // namespace ddim::cli

@@ -12,7 +12,6 @@ std::string fixed(double value, int decimals) {
 }
 
 void print_steps(const Json& summary) {
-  if (!summary.contains("steps")) return;
   std::vector<std::vector<std::string>> columns;
   for (const auto& [key, title] : kScalarColumns) {
     std::vector<std::string>& cells = columns.emplace_back(1, title);
@@ -58,7 +57,15 @@ void add_explain(CLI::App& app) {
        {"--count", "--class", "--guidance", "--condition", "--decoder", "--clip", "--shape", "--prediction",
         "--timestep-input", "--range", "--classes", "--null-class", "--engine", "--precision", "--batch"})
     command.get_option(flag)->needs("--model");
-  command.callback([=] { conclude(*console, explain(*options, make_reporter(*console)), print_steps); });
+  command.callback([=] {
+    const Explanation result = explain(*options, make_reporter(*console));
+    Json summary = result.scalar ? to_json(*result.scalar)
+                                 : Json{{"count", result.count}, {"calls", result.calls}, {"seconds", result.seconds}};
+    summary["files"] = result.files;
+    conclude(*console, summary, [&] {
+      if (result.scalar) print_steps(summary);
+    });
+  });
 }
 
 }  // namespace ddim::cli

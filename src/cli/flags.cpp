@@ -4,6 +4,20 @@
 
 namespace ddim::cli {
 
+std::string flag_for(std::string_view option) {
+  for (const auto& [name, flag] : {std::pair{"method", "--sampler"},
+                                   {"conditions", "--condition"},
+                                   {"negative_conditions", "--negative-condition"},
+                                   {"refinements", "--refine"},
+                                   {"path_picture", "--trace"},
+                                   {"avx2_at_most", "--avx2"}}) {
+    if (option == name) return flag;
+  }
+  std::string flag = fmt::format("--{}", option);
+  std::ranges::replace(flag, '_', '-');
+  return flag;
+}
+
 std::vector<std::string> split_list(std::string_view text, std::string_view separators) {
   std::vector<std::string> words;
   for (size_t start = 0; start <= text.size();) {

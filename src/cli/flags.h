@@ -14,6 +14,9 @@
 
 namespace ddim::cli {
 
+/// The flag that sets one of the library's options.
+std::string flag_for(std::string_view option);
+
 /// Reads a flag's value strictly: CLI11 alone would take "010" for 8 and "" for 0.
 template <class T>
 T parse_value(std::string_view flag, std::string_view text, T low, T high) {

@@ -25,32 +25,70 @@ std::string describe_clamp(const Training& training) {
   return fmt::format("clamped to {},{}", range.low, range.high);
 }
 
-void print_model(const Json& summary) {
-  const Training training = training_from_json(summary["training"]);
-  print_line("model", fmt::format("{} (hash {})", summary["model"]["name"].get<std::string>(),
-                                  summary["model"]["hash"].get<std::string>()));
+std::string flags_of(const SolverOptions& solver) {
+  std::string flags = fmt::format("--sampler {}", name_of(solver.method));
+  if (solver.steps) flags += fmt::format(" --steps {} --spacing {}", *solver.steps, name_of(solver.spacing));
+  if (!solver.timesteps.empty()) flags += fmt::format(" --timesteps {}", fmt::join(solver.timesteps, ","));
+  if (solver.clip) flags += fmt::format(" --clip {}", name_of(*solver.clip));
+  if (solver.variance) flags += fmt::format(" --variance {}", name_of(*solver.variance));
+  if (solver.final_alpha_bar != 1) flags += fmt::format(" --final-alpha-bar {}", solver.final_alpha_bar);
+  return flags;
+}
+
+struct Work {
+  explicit Work(const std::vector<LayerKind>& layers) {
+    for (const LayerKind& layer : layers) {
+      flops += layer.flops;
+      if (layer.native) native_flops += layer.flops;
+      if (!layer.native && layer.flops > 0) in_aten.push_back(layer);
+    }
+  }
+  double native_share() const { return flops > 0 ? native_flops / flops : 0; }
+
+  double flops = 0;
+  double native_flops = 0;
+  std::vector<LayerKind> in_aten;
+};
+
+Json summary_of(const ModelInfo& model) {
+  const Work work(model.layers);
+  Json summary{{"model", model.identity},
+               {"training", to_json(model.training)},
+               {"learns_variance", model.learns_variance},
+               {"diffusers_flags", Json::array()},
+               {"load_seconds", model.load_seconds},
+               {"engine", model.engine},
+               {"instruction_set", model.instruction_set},
+               {"flops", work.flops},
+               {"tuned_share", work.native_share()},
+               {"untuned", Json::array()}};
+  for (const SolverOptions& solver : model.like_diffusers) summary["diffusers_flags"].push_back(flags_of(solver));
+  for (const LayerKind& layer : work.in_aten)
+    summary["untuned"].push_back({{"name", layer.name}, {"count", layer.count}, {"flops", layer.flops}});
+  return summary;
+}
+
+void print_model(const ModelInfo& model) {
+  const Training& training = model.training;
+  print_line("model", fmt::format("{} (hash {})", model.identity.name, model.identity.hash));
   print_line("samples",
              fmt::format("{}{}, range {},{}, {}", fmt::join(training.shape, "x"), training.latent ? " latents" : "",
                          training.range.low, training.range.high, describe_clamp(training)));
   print_line("schedule", describe_schedule(training));
-  print_line("predicts",
-             fmt::format("{}{}, from t as {}", name_of(training.prediction),
-                         summary["learns_variance"] ? " and a variance" : "", name_of(training.timestep_input)));
+  print_line("predicts", fmt::format("{}{}, from t as {}", name_of(training.prediction),
+                                     model.learns_variance ? " and a variance" : "", name_of(training.timestep_input)));
   if (training.classes > 0) {
     print_line("classes", fmt::format("{}{}{}", training.classes, training.class_names.empty() ? "" : ": ",
                                       fmt::join(training.class_names, ", ")));
   }
   if (training.null_class) print_line("null class", std::to_string(*training.null_class));
-  if (summary["engine"] != EngineKind::kNative) {
-    print_line("engine", "LibTorch; none of it runs tuned");
-  } else {
-    print_line("engine", fmt::format("{:.2f}% of {:.3g} GFLOP a call runs tuned, with {}",
-                                     100 * summary["tuned_share"].get<double>(), 1e-9 * summary["flops"].get<double>(),
-                                     summary["instruction_set"].get<std::string>()));
-  }
-  for (const Json& layer : summary["untuned"])
-    print_line("not tuned", fmt::format("{} x {}", layer["count"].get<int>(), layer["name"].get<std::string>()));
-  for (const Json& flags : summary["diffusers_flags"]) print_line("as diffusers", flags.get<std::string>());
+  const Work work(model.layers);
+  print_line("engine", model.layers.empty()
+                           ? "LibTorch; none of it runs tuned"
+                           : fmt::format("{:.2f}% of {:.3g} GFLOP a call runs tuned, with {}",
+                                         100 * work.native_share(), 1e-9 * work.flops, model.instruction_set));
+  for (const LayerKind& layer : work.in_aten) print_line("not tuned", fmt::format("{} x {}", layer.count, layer.name));
+  for (const SolverOptions& solver : model.like_diffusers) print_line("as diffusers", flags_of(solver));
 }
 
 // Escaped, since the file may come from anywhere.
@@ -81,9 +119,16 @@ void add_info(CLI::App& app) {
   add_console_flags(command, *console);
 
   command.callback([=] {
-    const Json summary = info(*options, make_reporter(*console));
-    if (console->json) return fmt::print("{}\n", dump_json(summary));
-    is_output(options->model) ? print_fields(summary) : print_model(summary);
+    if (is_output(options->model)) {
+      const Json record = describe_output(options->model, say);
+      return conclude(*console, record, [&] { print_fields(record); });
+    }
+    const ModelInfo model = describe_model(*options, make_reporter(*console));
+    if (model.like_diffusers.size() == 1) {
+      say("no flags give the images of diffusers' DDIMScheduler: with this config, its steps do not land on its own "
+          "timesteps");
+    }
+    conclude(*console, summary_of(model), [&] { print_model(model); });
   });
 }
 

@@ -33,7 +33,10 @@ void add_interpolate(CLI::App& app) {
   add_decoder_flag(command, options->common.job);
   command.callback([=] {
     check_standard_output(options->common.output, *console);
-    conclude(*console, interpolate(*options, make_reporter(*console)));
+    const Interpolation result = interpolate(*options, make_reporter(*console));
+    Json summary = summary_of(result.production);
+    summary["inversion_calls"] = result.inversion_calls;
+    conclude(*console, summary);
   });
 }
 

@@ -10,7 +10,7 @@ void add_invert(CLI::App& app) {
   const auto console = std::make_shared<ConsoleOptions>();
   add_original_arguments(command, *options, "Take only the first N [all]");
   add_invert_flags(command, *options, *console, "NAME.npy");
-  command.callback([=] { conclude(*console, invert(*options, make_reporter(*console))); });
+  command.callback([=] { conclude(*console, summary_of(invert(*options, make_reporter(*console)))); });
 }
 
 }  // namespace ddim::cli

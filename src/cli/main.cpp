@@ -10,7 +10,7 @@
 #include "backends/cpu/kernels/target.h"
 #include "base/machine.h"
 #include "cli/commands.h"
-#include "cli/console.h"
+#include "cli/flags.h"
 
 namespace ddim::cli {
 namespace {
@@ -31,6 +31,7 @@ void occupy_closed_streams() {
 }
 
 int run(int argc, char** argv) {
+  set_option_spelling(flag_for);
   CLI::App app("A fast sampler for diffusion models", "ddim");
   app.footer("Example: ddim sample --steps 50 --eta 0");
   app.set_version_flag("--version", describe_version);

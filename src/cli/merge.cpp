@@ -14,7 +14,10 @@ void add_merge(CLI::App& app) {
   command.add_option("parts", *parts, "The shards' arrays, in any order")->required();
   add_output_flags(command, *output, *console, "NAME.npy or NAME.npz, as the parts are")->required();
 
-  command.callback([=] { conclude(*console, merge(*parts, *output, make_reporter(*console))); });
+  command.callback([=] {
+    const Merged merged = merge(*parts, *output, make_reporter(*console));
+    conclude(*console, {{"first", merged.first}, {"count", merged.count}, {"files", {output->path}}});
+  });
 }
 
 }  // namespace ddim::cli

@@ -1,13 +1,18 @@
+#include <numeric>
+
 #include "cli/commands.h"
 #include "cli/invert_flags.h"
 
 namespace ddim::cli {
 namespace {
 
-void print_error(const Json& summary) {
-  const auto errors = summary["errors"].get<std::vector<double>>();
+double mean_of(const std::vector<double>& errors) {
+  return std::reduce(errors.begin(), errors.end()) / static_cast<double>(errors.size());
+}
+
+void print_error(const std::vector<double>& errors) {
   const auto worst = std::ranges::max_element(errors);
-  fmt::print("mean squared error {:.2e} on a scale from 0 to 1", summary["mean_squared_error"].get<double>());
+  fmt::print("mean squared error {:.2e} on a scale from 0 to 1", mean_of(errors));
   if (errors.size() > 1) fmt::print("; the worst is image {}, with {:.2e}", worst - errors.begin(), *worst);
   fmt::print("\n");
 }
@@ -24,7 +29,10 @@ void add_reconstruct(CLI::App& app) {
   command.callback([=] {
     if (options->output.path == kStandardOutput)
       throw UsageError("standard output carries the error; give --out a path");
-    conclude(*console, reconstruct(*options, make_reporter(*console)), print_error);
+    const Reconstruction result = reconstruct(*options, make_reporter(*console));
+    Json summary = summary_of(result.production);
+    summary.update({{"errors", result.errors}, {"mean_squared_error", mean_of(result.errors)}});
+    conclude(*console, summary, [&] { print_error(result.errors); });
   });
 }
 

@@ -19,9 +19,39 @@ std::string what_was_written(const Json& summary) {
 
 }  // namespace
 
-void conclude(const ConsoleOptions& console, const Json& summary, const std::function<void(const Json&)>& print) {
+Json summary_of(const Production& production) {
+  Json summary = production.record["settings"];
+  summary.update(production.record["made_by"]);
+  summary.update({{"timesteps", production.timesteps},
+                  {"calls", production.calls},
+                  {"first", production.record["first"]},
+                  {"count", production.record["count"]},
+                  {"threads", production.threads},
+                  {"made", production.made},
+                  {"seconds", production.seconds},
+                  {"files", production.files}});
+  if (!production.inputs.empty()) summary["inputs"] = production.inputs;
+  return summary;
+}
+
+Json summary_of(const SampleResult& result) {
+  Json summary = summary_of(result.production);
+  summary["load_seconds"] = result.load_seconds;
+  if (!result.profile) return summary;
+  summary["profile"] = Json::array();
+  for (const LayerKind& kind : *result.profile) {
+    summary["profile"].push_back({{"name", kind.name},
+                                  {"count", kind.count},
+                                  {"flops", kind.flops},
+                                  {"tuned", kind.native},
+                                  {"seconds", kind.seconds}});
+  }
+  return summary;
+}
+
+void conclude(const ConsoleOptions& console, const Json& summary, const std::function<void()>& print) {
   if (console.json) return fmt::print("{}\n", dump_json(summary));
-  if (print) print(summary);
+  if (print) print();
   if (!console.quiet && has_field(summary, "files") && !summary["files"].empty())
     say("wrote " + what_was_written(summary));
 }

@@ -6,18 +6,14 @@ namespace ddim::cli {
 
 namespace {
 
-void print_profile(const Json& summary) {
-  if (!summary.contains("profile")) return;
-  const Json& layers = summary["profile"];
+void print_profile(const std::vector<LayerKind>& layers) {
   double total = 0;
-  for (const Json& layer : layers) total += layer["seconds"].get<double>();
+  for (const LayerKind& layer : layers) total += layer.seconds;
   fmt::print("{:>9} {:>6} {:>8} {:>6}  layer (one core's time for an image and call)\n", "ms", "share", "GFLOP/s",
              "count");
-  for (const Json& layer : layers) {
-    const auto seconds = layer["seconds"].get<double>();
-    fmt::print("{:9.3f} {:5.1f}% {:8.1f} {:6}  {}\n", 1e3 * seconds, 100 * seconds / total,
-               1e-9 * layer["flops"].get<double>() / seconds, layer["count"].get<int>(),
-               layer["name"].get<std::string>());
+  for (const LayerKind& layer : layers) {
+    fmt::print("{:9.3f} {:5.1f}% {:8.1f} {:6}  {}\n", 1e3 * layer.seconds, 100 * layer.seconds / total,
+               1e-9 * layer.flops / layer.seconds, layer.count, layer.name);
   }
   fmt::print("{:9.3f}  in all\n", 1e3 * total);
 }
@@ -34,9 +30,11 @@ void add_sample(CLI::App& app) {
     if (options.output.path == kStandardOutput && options.job.engine.profile)
       throw UsageError("--out - needs standard output to itself; drop --profile");
     JobCache cache;
-    const Json summary = sample(options, make_reporter(flags->console), cache);
-    if (summary["files"].empty() && !flags->console.quiet) say("this shard has no images to make");
-    conclude(flags->console, summary, print_profile);
+    const SampleResult result = sample(options, make_reporter(flags->console), cache);
+    if (result.production.files.empty() && !flags->console.quiet) say("this shard has no images to make");
+    conclude(flags->console, summary_of(result), [&] {
+      if (result.profile) print_profile(*result.profile);
+    });
   });
 }
 

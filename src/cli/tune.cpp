@@ -6,13 +6,11 @@
 namespace ddim::cli {
 namespace {
 
-void print_errors(const Json& summary) {
-  fmt::print("timesteps {}, fitted in {:.0f} s\n", fmt::join(summary["timesteps"].get<std::vector<int>>(), ", "),
-             summary["seconds"].get<double>());
-  fmt::print("RMSE from the converged image at {} calls, on {} noises that were not fitted:\n",
-             summary["timesteps"].size(), summary["checked_on"].get<int64_t>());
-  for (const char* name : {"plan", "unipc", "ddim"})
-    fmt::print("  {:<6}{:.4f}\n", name, summary["rmse"][name].get<double>());
+void print_errors(const TuneResult& result) {
+  fmt::print("timesteps {}, fitted in {:.0f} s\n", fmt::join(result.timesteps, ", "), result.seconds);
+  fmt::print("RMSE from the converged image at {} calls, on {} noises that were not fitted:\n", result.timesteps.size(),
+             result.checked_on);
+  for (const auto& [name, error] : result.errors) fmt::print("  {:<6}{:.4f}\n", name, error);
 }
 
 }  // namespace
@@ -33,7 +31,16 @@ void add_tune(CLI::App& app) {
   add_model_flags(command, options->job);
   add_engine_flags(command, options->job.engine);
 
-  command.callback([=] { conclude(*console, tune(*options, make_reporter(*console)), print_errors); });
+  command.callback([=] {
+    const TuneResult result = tune(*options, make_reporter(*console));
+    Json summary{{"timesteps", result.timesteps},
+                 {"fitted_on", result.fitted_on},
+                 {"checked_on", result.checked_on},
+                 {"seconds", result.seconds},
+                 {"files", {options->output.path}}};
+    for (const auto& [name, error] : result.errors) summary["rmse"][name] = error;
+    conclude(*console, summary, [&] { print_errors(result); });
+  });
 }
 
 }  // namespace ddim::cli

@@ -2,7 +2,7 @@
 
 #include "commands/job.h"
 #include "commands/quality/judge.h"
-#include "io/json.h"
+#include "outputs/comparison.h"
 #include "outputs/output.h"
 
 namespace ddim {
@@ -27,14 +27,12 @@ struct CompareOptions {
   OutputOptions output{"outputs/"};
 };
 
-/// Samples every row from the same noise and writes the grids, the table and the report. Returns the summary that
-/// `--json` prints.
-Json compare(const CompareOptions& options, const Reporter& reporter);
+struct CompareResult {
+  Comparison comparison;
+  std::vector<std::filesystem::path> files;
+};
 
-/// A cell of the summary's table as text, which is empty where the row has no such figure.
-std::string cell_text(const Json& row, std::string_view column);
-
-constexpr std::array kCompareColumns{
-    "sampler", "steps", "eta", "calls", "images", "seconds", "speedup", "rmse", "frechet_distance", "grid"};
+/// Samples every row from the same noise and writes the grids, the table and the report.
+CompareResult compare(const CompareOptions& options, const Reporter& reporter);
 
 }  // namespace ddim

@@ -5,11 +5,11 @@
 
 namespace ddim {
 
-Json eval(const EvalOptions& options, const Reporter& reporter) {
+Evaluation eval(const EvalOptions& options, const Reporter& reporter) {
   const bool saves = !options.statistics.path.empty();
   if (saves) {
     if (lower_extension(options.statistics.path) != ".npz")
-      throw UsageError("--save-statistics needs a name that ends in .npz");
+      throw UsageError("`save_statistics` needs a name that ends in .npz");
     check_new_file(options.statistics, 1);
   }
   if (!std::filesystem::is_directory(options.samples)) open_file(options.samples);
@@ -23,24 +23,21 @@ Json eval(const EvalOptions& options, const Reporter& reporter) {
   if (saves) {
     owner.emplace(std::vector{options.statistics.path}, reporter);
     judge.before_measuring = [&](int64_t features) { check_new_file(options.statistics, statistics_bytes(features)); };
-    refuse_existing(options.statistics);
   }
   const Statistics samples = judge.measure(options.samples, record);
 
-  Json summary{{"features", judge.features_name()},
-               {"dimensions", samples.mean.numel()},
-               {"count", samples.count},
-               {"files", Json::array()}};
+  Evaluation result{judge.features_name(), samples.mean.numel(), samples.count};
   if (saves) {
     if (!options.statistics.overwrite) owner->set_aside({&options.statistics.path, 1});
     owner->confirm();
     write_statistics(options.statistics.path, samples);
-    summary["files"].push_back(options.statistics.path);
+    result.files.push_back(options.statistics.path);
   }
-  if (reference)
-    summary.update(
-        {{"frechet_distance", frechet_distance(samples, *reference)}, {"reference_count", reference->count}});
-  return summary;
+  if (reference) {
+    result.frechet_distance = frechet_distance(samples, *reference);
+    result.reference_count = reference->count;
+  }
+  return result;
 }
 
 }  // namespace ddim

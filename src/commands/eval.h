@@ -13,7 +13,17 @@ struct EvalOptions {
   EngineOptions engine{};
 };
 
-/// The Frechet distance between the samples and the reference, in the summary that `--json` prints.
-Json eval(const EvalOptions& options, const Reporter& reporter);
+struct Evaluation {
+  std::string features;
+  int64_t dimensions;
+  int64_t count;
+  std::vector<std::filesystem::path> files{};
+  /// Unset if statistics are only saved.
+  std::optional<double> frechet_distance{};
+  int64_t reference_count = 0;
+};
+
+/// Measures the samples against the reference.
+Evaluation eval(const EvalOptions& options, const Reporter& reporter);
 
 }  // namespace ddim

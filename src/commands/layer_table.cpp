@@ -4,29 +4,21 @@
 
 namespace ddim {
 
-Json layer_table(const Engine& engine) {
-  std::vector<std::pair<LayerProfile, int>> kinds;
+std::vector<LayerKind> layer_table(const Engine& engine) {
+  std::vector<LayerKind> kinds;
   for (const LayerProfile& layer : engine.profile ? engine.profile() : std::vector<LayerProfile>{}) {
-    const auto kind = std::ranges::find_if(kinds, [&](const auto& known) { return known.first.name == layer.name; });
+    const auto kind = std::ranges::find(kinds, layer.name, &LayerKind::name);
     if (kind == kinds.end()) {
-      kinds.emplace_back(layer, 1);
+      kinds.push_back({layer, 1});
     } else {
-      kind->first.flops += layer.flops;
-      kind->first.seconds += layer.seconds;
-      ++kind->second;
+      kind->flops += layer.flops;
+      kind->seconds += layer.seconds;
+      ++kind->count;
     }
   }
   std::ranges::stable_sort(kinds, std::greater{},
-                           [](const auto& kind) { return std::pair(kind.first.seconds, kind.first.flops); });
-  Json table = Json::array();
-  for (const auto& [kind, count] : kinds) {
-    table.push_back({{"name", kind.name},
-                     {"count", count},
-                     {"flops", kind.flops},
-                     {"tuned", kind.native},
-                     {"seconds", kind.seconds}});
-  }
-  return table;
+                           [](const LayerKind& kind) { return std::pair(kind.seconds, kind.flops); });
+  return kinds;
 }
 
 }  // namespace ddim

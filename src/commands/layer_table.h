@@ -1,11 +1,15 @@
 #pragma once
 
 #include "ddim/backends/engine.h"
-#include "io/json.h"
 
 namespace ddim {
 
-/// The native engine's layers with like ones added up, the costliest first. Empty for another engine.
-Json layer_table(const Engine& engine);
+/// Layers of one name, added up.
+struct LayerKind : LayerProfile {
+  int count;
+};
+
+/// The costliest first. Empty for an engine that does not know its layers.
+std::vector<LayerKind> layer_table(const Engine& engine);
 
 }  // namespace ddim

@@ -19,27 +19,19 @@ Order make_order(const JobOptions& options, const Job& job, const Solver& solver
 
 void report_blown_up(int64_t blown_up, int64_t count, const Notify& notify) {
   if (blown_up == 0) return;
-  notify(fmt::format(
-      "{} of {} blew up, and lie mostly far outside the data's range; check --prediction, --schedule and --range, or "
-      "try --clip rederive, more --steps or less --guidance",
+  notify(message(
+      "{} of {} blew up, and lie mostly far outside the data's range; check `prediction`, `schedule` and `range`, or "
+      "try `clip` rederive, more `steps` or less `guidance`",
       blown_up, counted(count, "sample")));
 }
 
-Json produce(const Order& order, const Reporter& reporter) {
+Production produce(const Order& order, const Reporter& reporter) {
   const Sampler& sampler = *order.job.sampler;
   const Images& images = order.job.images;
-  Json summary = order.record["settings"];
-  summary.update(order.record["made_by"]);
-  summary.update({{"timesteps", order.solver.timesteps},
-                  {"calls", order.solver.plan.size() + images.edit.inversion.size()},
-                  {"first", images.first},
-                  {"count", images.count},
-                  {"threads", sampler.engine().threads},
-                  {"made", 0},
-                  {"seconds", 0.0},
-                  {"files", Json::array()}});
+  Production production{order.record, order.solver.timesteps,
+                        std::ssize(order.solver.plan) + std::ssize(images.edit.inversion), sampler.engine().threads};
   // There are more shards than images.
-  if (images.count == 0) return summary;
+  if (images.count == 0) return production;
 
   std::vector<std::filesystem::path> files;
   if (!is_folder(order.output.path)) files.push_back(order.output.path);
@@ -66,14 +58,15 @@ Json produce(const Order& order, const Reporter& reporter) {
         if (order.inspect) order.inspect(indices, samples);
       },
       reporter.stage("sampling"), order.watch);
-  summary.update({{"made", missing.size()}, {"seconds", stopwatch.seconds()}});
+  production.made = std::ssize(missing);
+  production.seconds = stopwatch.seconds();
   report_blown_up(blown_up, std::ssize(wanted), reporter.notify);
-  summary["files"] = sink->finish();
+  production.files = sink->finish();
   if (order.side_picture) {
     owner.publish(order.side_picture->output, order.side_picture->encode(), is_own_picture);
-    summary["files"].push_back(order.side_picture->output.path);
+    production.files.push_back(order.side_picture->output.path);
   }
-  return summary;
+  return production;
 }
 
 }  // namespace ddim

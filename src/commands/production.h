@@ -30,6 +30,21 @@ struct Order {
   std::optional<std::pair<int64_t, int64_t>> whole_run{};
 };
 
+/// What came of an order.
+struct Production {
+  Json record;
+  std::vector<int> timesteps;
+  /// For one image.
+  int64_t calls;
+  int threads;
+  /// The other images were there already.
+  int64_t made = 0;
+  double seconds = 0;
+  std::vector<std::filesystem::path> files{};
+  /// The user's pictures from which it started, if any.
+  std::vector<std::filesystem::path> inputs{};
+};
+
 /// `settings` are the command's own, and join those of the job and the solver in the record.
 Order make_order(const JobOptions& options, const Job& job, const Solver& solver, const OutputOptions& output,
                  const Json& settings = Json::object());
@@ -37,7 +52,7 @@ Order make_order(const JobOptions& options, const Job& job, const Solver& solver
 /// Such a picture would be written as a patchwork of pure colours, with nothing to say why.
 void report_blown_up(int64_t blown_up, int64_t count, const Notify& notify);
 
-/// Makes the images that the output lacks, and returns the summary that `--json` prints.
-Json produce(const Order& order, const Reporter& reporter);
+/// Makes the images that the output lacks.
+Production produce(const Order& order, const Reporter& reporter);
 
 }  // namespace ddim

@@ -2,8 +2,6 @@
 
 #include "base/stopwatch.h"
 #include "commands/editing/inversion.h"
-#include "commands/layer_table.h"
-#include "commands/production.h"
 #include "commands/teaching/path_picture.h"
 #include "ddim/runtime/plan_file.h"
 
@@ -12,14 +10,14 @@ namespace {
 
 OutputOptions share_of(OutputOptions output, const std::optional<Shard>& shard) {
   if (!shard || output.path.empty() || is_folder(output.path)) return output;
-  if (output.path == kStandardOutput) throw UsageError("shards cannot share standard output; give --out a path");
+  if (output.path == kStandardOutput) throw UsageError("shards cannot share standard output; give `out` a path");
   output.path = shard->name_for(output.path);
   return output;
 }
 
 }  // namespace
 
-Json sample(const SampleOptions& options, const Reporter& reporter, JobCache& cache) {
+SampleResult sample(const SampleOptions& options, const Reporter& reporter, JobCache& cache) {
   const Stopwatch since_start;
   const OutputOptions output = share_of(options.output, options.shard);
   const OutputOptions path_output = share_of({options.path_picture, output.overwrite, /*named=*/true}, options.shard);
@@ -51,10 +49,9 @@ Json sample(const SampleOptions& options, const Reporter& reporter, JobCache& ca
     order.side_picture = path_picture(path_output, *paths, order);
   }
   const double load_seconds = since_start.seconds();
-  Json summary = produce(order, reporter);
-  summary["load_seconds"] = load_seconds;
-  if (options.job.engine.profile) summary["profile"] = layer_table(sampler.engine());
-  return summary;
+  SampleResult result{produce(order, reporter), load_seconds};
+  if (options.job.engine.profile) result.profile = layer_table(sampler.engine());
+  return result;
 }
 
 }  // namespace ddim

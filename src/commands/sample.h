@@ -1,6 +1,7 @@
 #pragma once
 
-#include "commands/job.h"
+#include "commands/layer_table.h"
+#include "commands/production.h"
 #include "commands/shard.h"
 #include "io/json.h"
 #include "outputs/output.h"
@@ -22,7 +23,14 @@ struct SampleOptions {
   std::vector<std::function<void(const std::filesystem::path&, const Json& record)>> checks{};
 };
 
-/// Makes the images that the output lacks, and returns the summary that `--json` prints.
-Json sample(const SampleOptions& options, const Reporter& reporter, JobCache& cache);
+struct SampleResult {
+  Production production;
+  double load_seconds;
+  /// If the engine's options ask for it.
+  std::optional<std::vector<LayerKind>> profile{};
+};
+
+/// Makes the images that the output lacks.
+SampleResult sample(const SampleOptions& options, const Reporter& reporter, JobCache& cache);
 
 }  // namespace ddim

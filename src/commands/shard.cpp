@@ -15,13 +15,13 @@ std::optional<int64_t> variable(const char* name) {
   int32_t value = 0;
   const auto [end, code] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (code != std::errc{} || end != text.data() + text.size())
-    throw UsageError("{} is not a whole number; give --shard I/N", name);
+    throw UsageError("{} is not a whole number; give `shard` I/N", name);
   return value;
 }
 
 std::optional<Shard> checked(Shard shard, std::string_view origin) {
   if (shard.index < 0 || shard.index >= shard.count)
-    throw UsageError("{} gives share {} of {}; give --shard I/N", origin, shard.index, shard.count);
+    throw UsageError("{} gives share {} of {}; give `shard` I/N", origin, shard.index, shard.count);
   return shard;
 }
 
@@ -43,7 +43,7 @@ std::optional<Shard> place_in_job_array() {
   const int64_t step = std::max<int64_t>(variable("SLURM_ARRAY_TASK_STEP").value_or(1), 1);
   const int64_t count = variable("SLURM_ARRAY_TASK_COUNT").value_or(0);
   if (variable("SLURM_ARRAY_TASK_MAX") != lowest + (count - 1) * step) {
-    throw UsageError("the job array's indices are not evenly spaced; give --shard $SLURM_ARRAY_TASK_ID/N");
+    throw UsageError("the job array's indices are not evenly spaced; give `shard` $SLURM_ARRAY_TASK_ID/N");
   }
   return checked({(*id - lowest) / step, count}, "SLURM_ARRAY_TASK_ID");
 }
@@ -64,10 +64,10 @@ std::filesystem::path Shard::name_for(std::filesystem::path file) const {
 Shard shard_from_environment() {
   const std::optional<Shard> process = rank_among_processes();
   const std::optional<Shard> job = place_in_job_array();
-  if (!process && !job) throw UsageError("--shard auto found no Slurm, MPI or torchrun; give --shard I/N");
+  if (!process && !job) throw UsageError("`shard` auto found no Slurm, MPI or torchrun; give `shard` I/N");
   const Shard inner = process.value_or(Shard{});
   const Shard outer = job.value_or(Shard{});
-  if (outer.count * inner.count > kMaxCount) throw UsageError("--shard auto found over {} processes", kMaxCount);
+  if (outer.count * inner.count > kMaxCount) throw UsageError("`shard` auto found over {} processes", kMaxCount);
   return {outer.index * inner.count + inner.index, outer.count * inner.count};
 }
 

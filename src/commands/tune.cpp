@@ -20,15 +20,15 @@ void check_size(const Images& practice, const Training& training) {
   const double bytes =
       kBytesPerValue * static_cast<double>(practice.count) * static_cast<double>(graph::element_count(training.shape));
   if (practice.count < 2 || bytes > static_cast<double>(usable_memory())) {
-    throw UsageError("--count must be at least 3, and small enough for the paths to fit in memory");
+    throw UsageError("`count` must be at least 3, and small enough for the paths to fit in memory");
   }
 }
 
 }  // namespace
 
-Json tune(const TuneOptions& options, const Reporter& reporter) {
+TuneResult tune(const TuneOptions& options, const Reporter& reporter) {
   const Stopwatch stopwatch;
-  if (options.clip == Clip::kKeep) throw UsageError("a plan works from x0 alone; use --clip rederive or none");
+  if (options.clip == Clip::kKeep) throw UsageError("a plan works from x0 alone; use `clip` rederive or none");
   constexpr int64_t kPlanBytes = 32 << 10;
   check_new_file(options.output, kPlanBytes);
   Job job = prepare_job(options.job, reporter, SolverOptions{.steps = options.steps});
@@ -48,18 +48,17 @@ Json tune(const TuneOptions& options, const Reporter& reporter) {
   const FittedPlan fitted = fit_plan(sampler, job.images, options.steps, options.clip, reporter);
   const Plan converged = converged_solver(training, options.clip, sampler.traits()).plan;
   const at::Tensor target = sampler.sample(converged, unseen, reporter.stage("checking on other noises"));
-  Json errors;
+  std::vector<std::pair<std::string, double>> errors;
   const auto judge = [&](std::string_view name, const Plan& plan) {
-    errors[name] = distance_between(sampler.sample(plan, unseen, reporter.stage(name)), target, training.range);
+    errors.emplace_back(name,
+                        distance_between(sampler.sample(plan, unseen, reporter.stage(name)), target, training.range));
   };
   judge("plan", fitted_plan(training.schedule(), fitted.timesteps, fitted.weights, fitted.clip));
-  for (const Method method : {Method::kDdim, Method::kUniPc}) {
+  for (const Method method : {Method::kUniPc, Method::kDdim}) {
     judge(name_of(method), make_solver(training, {.method = method, .steps = options.steps, .clip = fitted.clip}).plan);
   }
   owner.publish(options.output, dump_json(plan_to_json(fitted, sampler, job.images.guidance), 1) + "\n");
-  return {{"timesteps", fitted.timesteps},  {"rmse", errors},
-          {"fitted_on", job.images.count},  {"checked_on", unseen.count},
-          {"seconds", stopwatch.seconds()}, {"files", {options.output.path}}};
+  return {fitted.timesteps, errors, job.images.count, unseen.count, stopwatch.seconds()};
 }
 
 }  // namespace ddim

@@ -14,7 +14,16 @@ struct TuneOptions {
   OutputOptions output{"outputs/plan.json"};
 };
 
-/// Fits a plan and saves it. Returns the summary that `--json` prints.
-Json tune(const TuneOptions& options, const Reporter& reporter);
+struct TuneResult {
+  std::vector<int> timesteps;
+  /// The RMSE from the converged image at as many calls: of the plan, and then of the solvers that it competes with.
+  std::vector<std::pair<std::string, double>> errors;
+  int64_t fitted_on;
+  int64_t checked_on;
+  double seconds;
+};
+
+/// Fits a plan and saves it.
+TuneResult tune(const TuneOptions& options, const Reporter& reporter);
 
 }  // namespace ddim

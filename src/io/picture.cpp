@@ -69,7 +69,7 @@ int64_t square_side(int64_t count) { return static_cast<int64_t>(std::ceil(std::
 
 void check_grid_size(int64_t count, const Shape& sample_shape) {
   if (count > kMaxGridPixels / (sample_shape[1] * sample_shape[2])) {
-    throw UsageError("a grid of {} images would be too large to view; ask for fewer, or write a folder with --out DIR/",
+    throw UsageError("a grid of {} images would be too large to view; ask for fewer, or write a folder with `out` DIR/",
                      count);
   }
 }

@@ -81,7 +81,7 @@ void require_usual_range(const at::Tensor& values, const fs::path& path) {
   const auto low = values.min().item<double>();
   const auto high = values.max().item<double>();
   if (low >= 0 || high > 4)
-    throw Error("{} has values from {:.3g} to {:.3g}; give their range with --range LOW,HIGH", path.string(), low,
+    throw Error("{} has values from {:.3g} to {:.3g}; give their range with `range` LOW,HIGH", path.string(), low,
                 high);
 }
 

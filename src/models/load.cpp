@@ -67,7 +67,7 @@ bool looks_like_a_path(const fs::path& source) {
 Model find_model(const std::string& source, FileStamps& stamps, const Reporter& reporter) {
   if (std::ranges::find(kBundled, source) != kBundled.end()) {
     if (fs::exists(fs::path(source) / "model_index.json")) {
-      reporter.notify(fmt::format("using the bundled {0}; for the folder here, give --model ./{0}", source));
+      reporter.notify(message("using the bundled {0}; for the folder here, give `model` ./{0}", source));
     }
     const fs::path path = bundled_file("", source, ".pt");
     if (path.empty()) throw Error("the bundled {} is missing from beside libddim; install ddim again", source);

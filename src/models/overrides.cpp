@@ -17,11 +17,11 @@ constexpr int64_t kMaxClasses = 1'000'000;
 bool names_a_file(const std::optional<std::string>& schedule) { return schedule && !from_name<BetaCurve>(*schedule); }
 
 void require_essentials(const Training& stored, const TrainingOverrides& overrides, std::string_view model_name) {
-  std::vector<std::string_view> missing;
-  if (stored.shape.empty() && !overrides.shape) missing.emplace_back("--shape");
+  std::vector<std::string> missing;
+  if (stored.shape.empty() && !overrides.shape) missing.push_back(option_name("shape"));
   if (stored.train_steps == 0 && !overrides.train_steps && !names_a_file(overrides.schedule))
-    missing.emplace_back("--train-steps");
-  if (stored.train_steps == 0 && !overrides.schedule) missing.emplace_back("--schedule");
+    missing.push_back(option_name("train_steps"));
+  if (stored.train_steps == 0 && !overrides.schedule) missing.push_back(option_name("schedule"));
   if (!missing.empty()) {
     throw UsageError("{} does not say how it was trained; give {}", model_name, fmt::join(missing, ", "));
   }
@@ -30,17 +30,17 @@ void require_essentials(const Training& stored, const TrainingOverrides& overrid
 void report_assumptions(const Training& training, const TrainingOverrides& overrides, const Notify& notify) {
   std::vector<std::string> assumed;
   if (training.uses_beta_ends()) {
-    if (!overrides.beta_start) assumed.push_back(fmt::format("--beta-start {}", training.beta_start));
-    if (!overrides.beta_end) assumed.push_back(fmt::format("--beta-end {}", training.beta_end));
+    if (!overrides.beta_start) assumed.push_back(message("`beta_start` {}", training.beta_start));
+    if (!overrides.beta_end) assumed.push_back(message("`beta_end` {}", training.beta_end));
   }
-  if (!overrides.prediction) assumed.push_back(fmt::format("--prediction {}", name_of(training.prediction)));
-  if (!overrides.range) assumed.push_back(fmt::format("--range {},{}", training.range.low, training.range.high));
+  if (!overrides.prediction) assumed.push_back(message("`prediction` {}", name_of(training.prediction)));
+  if (!overrides.range) assumed.push_back(message("`range` {},{}", training.range.low, training.range.high));
   if (!assumed.empty()) notify(fmt::format("assuming {}", fmt::join(assumed, " ")));
 }
 
 std::vector<double> read_betas(const std::string& path) {
   if (!std::filesystem::exists(path)) {
-    throw UsageError("--schedule {} is not a file; use {} or an .npy of betas", path,
+    throw UsageError("`schedule` {} is not a file; use {} or an .npy of betas", path,
                      fmt::join(names(BetaCurve{}), ", "));
   }
   const at::Tensor array = read_npy(path);
@@ -60,7 +60,7 @@ void override_schedule(Training& training, const TrainingOverrides& overrides) {
     if (!curve) training.train_steps = static_cast<int>(training.betas.size());
   }
   if ((overrides.beta_start || overrides.beta_end) && !training.uses_beta_ends()) {
-    throw UsageError("this model's schedule has no use for --beta-start or --beta-end; drop them or change --schedule");
+    throw UsageError("this model's schedule has no use for `beta_start` or `beta_end`; drop them or change `schedule`");
   }
   training.train_steps = overrides.train_steps.value_or(training.train_steps);
   training.beta_start = overrides.beta_start.value_or(training.beta_start);
@@ -72,12 +72,12 @@ void check(const Training& training) {
   double values = training.shape.empty() ? 0 : 1;
   for (const int64_t length : training.shape) values *= static_cast<double>(std::max<int64_t>(length, 0));
   if (values < 1 || values > kMaxSampleValues) {
-    throw Error("a sample of shape {} is empty or over the limit of {} values; check --shape",
+    throw Error("a sample of shape {} is empty or over the limit of {} values; check `shape`",
                 fmt::join(training.shape, "x"), kMaxSampleValues);
   }
   for (const Range range : {training.range, training.clip_range.value_or(Range{})}) {
     if (!(range.low < range.high) || !std::isfinite(range.high - range.low)) {
-      throw Error("the range {},{} is not from a low number to a higher one; check --range", range.low, range.high);
+      throw Error("the range {},{} is not from a low number to a higher one; check `range`", range.low, range.high);
     }
   }
   if (const Threshold t = training.threshold.value_or(Threshold{});
@@ -88,13 +88,13 @@ void check(const Training& training) {
     throw Error("a model has 0 to {} classes, and its null class is not negative", kMaxClasses);
   }
   if (!training.betas.empty() && std::ssize(training.betas) != training.train_steps) {
-    throw Error("there are {} betas for {} timesteps; check --train-steps and --schedule", training.betas.size(),
+    throw Error("there are {} betas for {} timesteps; check `train_steps` and `schedule`", training.betas.size(),
                 training.train_steps);
   }
   if (training.schedule().alpha_bar(training.train_steps - 1) == 0 && training.prediction == Prediction::kEps) {
     throw Error(
         "the schedule ends at zero signal, where predicted noise says nothing of the image; "
-        "it needs a model with --prediction v or x0");
+        "it needs a model with `prediction` v or x0");
   }
 }
 

@@ -22,7 +22,8 @@ std::string hash_if_there(const fs::path& path) { return fs::exists(path) ? hash
 }  // namespace
 
 std::vector<fs::path> CompareFiles::paths() const {
-  return {folder_.path / kGrids[0], folder_.path / kGrids[1], folder_.path / kTable, folder_.path / kReport};
+  return {folder_.path / kCompareGrids[0], folder_.path / kCompareGrids[1], folder_.path / kTable,
+          folder_.path / kReport};
 }
 
 void CompareFiles::check(int64_t bytes) const {
@@ -32,8 +33,10 @@ void CompareFiles::check(int64_t bytes) const {
     check_replaceable({path, folder_.overwrite, folder_.named}, [&](const fs::path&) { return are_results; }, bytes);
 }
 
-void CompareFiles::publish(const Ownership& owner, const std::array<std::string, 2>& grids, const std::string& table,
-                           const Json& report, const std::string& other_settings) const {
+void CompareFiles::publish(const Ownership& owner, const Comparison& comparison,
+                           const std::string& other_settings) const {
+  const auto grids = grids_of(comparison);
+  const std::string table = csv_of(comparison);
   const std::vector<fs::path> files = paths();
   const bool repeats = hash_if_there(files[0]) == hash_text(grids[0]) &&
                        hash_if_there(files[1]) == hash_text(grids[1]) &&
@@ -43,7 +46,7 @@ void CompareFiles::publish(const Ownership& owner, const std::array<std::string,
   write_file(files[0], grids[0]);
   write_file(files[1], grids[1]);
   write_file(files[2], table);
-  write_file(files[3], make_page(Page::kReport, report, hash_text(table) + other_settings));
+  write_file(files[3], make_page(Page::kReport, report_of(comparison, grids), hash_text(table) + other_settings));
 }
 
 }  // namespace ddim

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <array>
-
-#include "io/json.h"
+#include "outputs/comparison.h"
 #include "outputs/ownership.h"
 
 namespace ddim {
@@ -10,8 +8,6 @@ namespace ddim {
 /// The grids, the table and the report of `compare`, which are kept or replaced together.
 class CompareFiles {
  public:
-  static constexpr std::array kGrids{"samplers.png", "eta.png"};
-
   explicit CompareFiles(OutputOptions folder) : folder_(std::move(folder)) {}
 
   std::vector<std::filesystem::path> paths() const;
@@ -20,8 +16,7 @@ class CompareFiles {
   void check(int64_t bytes) const;
 
   /// Earlier files are set aside, unless they are unedited and have the same grids and `other_settings`.
-  void publish(const Ownership& owner, const std::array<std::string, 2>& grids, const std::string& table,
-               const Json& report, const std::string& other_settings) const;
+  void publish(const Ownership& owner, const Comparison& comparison, const std::string& other_settings) const;
 
  private:
   OutputOptions folder_;

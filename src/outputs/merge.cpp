@@ -20,7 +20,7 @@ struct Part {
 
 Part read_part(const fs::path& path, const std::string& extension) {
   if (lower_extension(path) != extension)
-    throw UsageError("{} and --out must both be .npy or both .npz", path.string());
+    throw UsageError("{} and `out` must both be .npy or both .npz", path.string());
   const Json record = read_record(path);
   if (!matches_its_record(path))
     throw Error("{} has changed since it was written; make that shard again", path.string());
@@ -65,10 +65,10 @@ ArrayStream rows_of(const fs::path& path) {
 
 }  // namespace
 
-Json merge(const std::vector<fs::path>& files, const OutputOptions& output, const Reporter& reporter) {
+Merged merge(const std::vector<fs::path>& files, const OutputOptions& output, const Reporter& reporter) {
   const std::string extension = lower_extension(output.path);
   if (extension != ".npy" && extension != ".npz")
-    throw UsageError("--out must be an .npy or an .npz; shards can share a folder without merging");
+    throw UsageError("`out` must be an .npy or an .npz; shards can share a folder without merging");
   check_output(output);
   std::vector<Part> parts;
   parts.reserve(files.size());
@@ -99,7 +99,7 @@ Json merge(const std::vector<fs::path>& files, const OutputOptions& output, cons
     if (extension == ".npz" && NpzReader(part.path).has("arr_1")) labels.push_back(NpzReader(part.path).read("arr_1"));
   }
   writer.finish(labels.empty() ? at::Tensor() : at::cat(labels));
-  return {{"first", parts[0].first}, {"count", count}, {"files", {output.path}}};
+  return {parts[0].first, count};
 }
 
 }  // namespace ddim

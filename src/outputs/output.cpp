@@ -15,7 +15,7 @@ Form form_of(const fs::path& path) {
   if (extension == ".png" || extension == ".gif") return Form::kGrid;
   if (extension == ".npy") return Form::kArray;
   if (extension == ".npz") return Form::kArchive;
-  throw UsageError("--out {} has no known form; use NAME.png, NAME.gif, NAME.npy, NAME.npz or DIR/", path.string());
+  throw UsageError("`out` {} has no known form; use NAME.png, NAME.gif, NAME.npy, NAME.npz or DIR/", path.string());
 }
 
 bool is_folder(const fs::path& path) {
@@ -25,7 +25,7 @@ bool is_folder(const fs::path& path) {
 
 void refuse_existing(const OutputOptions& output) {
   if (!output.overwrite && fs::exists(output.path))
-    throw Error("{} exists; choose another name or add --overwrite", output.path.string());
+    throw Error("{} exists; choose another name or add `overwrite`", output.path.string());
 }
 
 void refuse_among(const OutputOptions& output, const std::vector<fs::path>& inputs) {
@@ -35,7 +35,7 @@ void refuse_among(const OutputOptions& output, const std::vector<fs::path>& inpu
   for (const fs::path& input : inputs) {
     const fs::path source = real_path(input);
     if (source == target || (pictures && std::ranges::mismatch(source, target).in1 == source.end())) {
-      throw Error("{} would be written {} the input {}; choose another --out or add --overwrite", output.path.string(),
+      throw Error("{} would be written {} the input {}; choose another `out` or add `overwrite`", output.path.string(),
                   fs::is_directory(source) ? "into" : "over", input.string());
     }
   }
@@ -44,7 +44,7 @@ void refuse_among(const OutputOptions& output, const std::vector<fs::path>& inpu
 void check_replaceable(const OutputOptions& output, const IsOwn& is_own, int64_t bytes) {
   check_writable(output.path, bytes);
   if (output.named && !output.overwrite && fs::exists(output.path) && !is_own(output.path)) {
-    throw Error("{} exists and ddim did not write it; choose another --out or add --overwrite", output.path.string());
+    throw Error("{} exists and ddim did not write it; choose another `out` or add `overwrite`", output.path.string());
   }
 }
 

@@ -102,7 +102,7 @@ std::optional<std::string> first_difference(const Json& found, const Json& wante
 void require_same_settings(const Json& found, const Json& wanted, const std::filesystem::path& file) {
   within(file.string(), [&] { check_format(found, kRecordFormat); });
   if (const std::optional<std::string> difference = first_difference(found, wanted)) {
-    throw Error("{} was made with {}; choose another --out or add --overwrite", file.string(), *difference);
+    throw Error("{} was made with {}; choose another `out` or add `overwrite`", file.string(), *difference);
   }
 }
 

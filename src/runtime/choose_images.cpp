@@ -81,7 +81,7 @@ void fit_to_rows(const at::Tensor& array, const std::filesystem::path& path, int
   const int64_t rows = array.size(0);
   count = count.value_or(std::max<int64_t>(rows - first, 1));
   if (first + *count > rows) {
-    throw UsageError("{} has {} rows, too few for images {} to {}; lower --count or --first", path.string(), rows,
+    throw UsageError("{} has {} rows, too few for images {} to {}; lower `count` or `first`", path.string(), rows,
                      first, first + *count - 1);
   }
   for (const at::Tensor& part : array.narrow(0, first, *count).split(kRowsPerCheck)) {
@@ -101,7 +101,7 @@ std::vector<int64_t> choose_classes(const Training& training, const std::vector<
     if (label != training.null_class) classes.push_back(label);
   }
   if (classes.empty() && (training.null_class || !words.empty())) {
-    throw UsageError("the model does not say how many classes it has; give --classes N, or list some with --class");
+    throw UsageError("the model does not say how many classes it has; give `classes` N, or list some with `class`");
   }
   return classes;
 }
@@ -129,7 +129,7 @@ Images choose_images(const Training& training, const ImageOptions& options) {
   // An index beyond 32 bits would repeat an earlier image's noise.
   if (images.count < 1 || images.count > kMaxCount || images.first < 0 ||
       images.first + images.count > (int64_t{1} << 32U)) {
-    throw UsageError("--count must be 1 to {}, and --first plus --count at most 2^32", kMaxCount);
+    throw UsageError("`count` must be 1 to {}, and `first` plus `count` at most 2^32", kMaxCount);
   }
   return images;
 }

@@ -12,7 +12,7 @@ namespace ddim {
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the weights are freed here once they are packed.
 Engine make_engine(Module module, const Example& example, EngineOptions options, const Notify& notify) {
   if (options.kind == EngineKind::kLibTorch && (options.precision != Precision::kFloat32 || options.profile)) {
-    throw UsageError("--precision fast and --profile belong to the tuned engine; drop them or --engine libtorch");
+    throw UsageError("`precision` fast and `profile` belong to the tuned engine; drop them or `engine` libtorch");
   }
   if (options.threads == 0) options.threads = usable_cores();
   if (options.avx2_at_most) hold_to_avx2();

@@ -111,7 +111,7 @@ std::vector<LayerProfile> profile_of(const cpu::Program& program, const cpu::Tim
 }  // namespace
 
 void hold_to_avx2() {
-  if (!cpu::limit_to_avx2()) throw UsageError("--avx2 holds for the whole process; give it to the first job");
+  if (!cpu::limit_to_avx2()) throw UsageError("`avx2_at_most` holds for the whole process; give it to the first job");
 }
 
 Engine native_engine(const Module& module, const Example& example, const EngineOptions& options, const Notify& notify) {

@@ -42,8 +42,8 @@ Solver load_plan(const std::string& source, const Sampler& sampler, double guida
     check_format(json, kFormat);
     require_same_model(json, sampler);
     if (const auto fitted_at = field<double>(json, "guidance"); fitted_at != guidance) {
-      notify(fmt::format("the plan was fitted at --guidance {}; `ddim tune --guidance {}` would do better", fitted_at,
-                         guidance));
+      notify(message("the plan was fitted at `guidance` {}; `ddim tune` with `guidance` {} would do better", fitted_at,
+                     guidance));
     }
     const NoiseSchedule schedule = sampler.training().schedule();
     const auto timesteps = field<std::vector<int>>(json, "timesteps");

@@ -57,7 +57,7 @@ class Fitter {
   }
 
   FittedPlan fit(int calls, const Progress& progress) const {
-    if (calls > end()) throw UsageError("--steps {} is more than the model has; use 1 to {}", calls, end());
+    if (calls > end()) throw UsageError("`steps` {} is more than the model has; use 1 to {}", calls, end());
     constexpr std::array<int64_t, 3> kStrides{4, 2, 1};
     Trial best = complete({.places = first_places(calls), .basis = {path_[0]}});
     double searched = 0;

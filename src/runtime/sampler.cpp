@@ -28,12 +28,12 @@ Conditioning conditioning_of(const Images& images, const std::vector<int64_t>& c
 void require_input_count(const Model& model, const Example& example) {
   const auto given = static_cast<int>(example.inputs.size());
   if (given < model.module.min_inputs) {
-    throw UsageError("{} takes {} inputs, not {}; give its label with --class, or other inputs with --condition",
+    throw UsageError("{} takes {} inputs, not {}; give its label with `class`, or other inputs with `conditions`",
                      model.identity.name, model.module.min_inputs, given);
   }
   if (given > model.module.max_inputs) {
     throw UsageError(
-        "{} takes {} inputs, not {}; it must be forward(x, t), with one more input for --class and each --condition",
+        "{} takes {} inputs, not {}; it must be forward(x, t), with one more input for `class` and each `conditions`",
         model.identity.name, model.module.max_inputs, given);
   }
 }
@@ -57,12 +57,12 @@ Sampler::Sampler(Model model, const Images& images, const EngineOptions& options
   Shape with_variance = training_.shape;
   with_variance[0] *= 2;
   if (engine_.answer_shape != training_.shape && engine_.answer_shape != with_variance) {
-    throw Error("the model answers a sample of shape {} with shape {}; check --shape", fmt::join(training_.shape, "x"),
+    throw Error("the model answers a sample of shape {} with shape {}; check `shape`", fmt::join(training_.shape, "x"),
                 fmt::join(engine_.answer_shape, "x"));
   }
   if (decoder) {
     decoder_identity_ = decoder->identity;
-    decoder_ = within("--decoder", [&] {
+    decoder_ = within(option_name("decoder"), [&] {
       return make_engine(std::move(decoder->module), decoder_example_for(training_), options, notify);
     });
   }
@@ -74,7 +74,7 @@ bool Sampler::makes_pictures() const { return is_picture(output_shape()) && (dec
 
 void Sampler::require_pictures() const {
   if (makes_pictures()) return;
-  throw UsageError("samples of shape {} are not pictures, so there is nothing to draw; give a --decoder",
+  throw UsageError("samples of shape {} are not pictures, so there is nothing to draw; give a `decoder`",
                    fmt::join(output_shape(), "x"));
 }
 

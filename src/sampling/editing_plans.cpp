@@ -6,7 +6,7 @@ namespace ddim {
 // Each call takes the forward step from the guess, and moves the guess by what that misses of the state in hand.
 Plan inversion_plan(const NoiseSchedule& schedule, std::span<const int> timesteps, int refinements,
                     const PlanOptions& options, double tolerance) {
-  if (options.eta != 0) throw UsageError("only eta 0 can be run backwards; drop --eta");
+  if (options.eta != 0) throw UsageError("only eta 0 can be run backwards; drop `eta`");
   const std::vector<Hop> hops = hops_of(schedule, timesteps, options);
   const Plan forward = ddim_plan(schedule, timesteps, options);
   Plan plan;

@@ -11,9 +11,9 @@ namespace ddim {
 namespace {
 
 void check_guidance(const Training& training, const std::vector<int64_t>& classes, double guidance) {
-  if (!std::isfinite(guidance)) throw UsageError("--guidance must be a number; 1 turns it off");
+  if (!std::isfinite(guidance)) throw UsageError("`guidance` must be a number; 1 turns it off");
   if (guidance != 1 && (!training.null_class || classes.empty()))
-    throw UsageError("--guidance needs a model trained with a \"no class\" label; name it with --null-class");
+    throw UsageError("`guidance` needs a model trained with a \"no class\" label; name it with `null_class`");
 }
 
 void require_rows(const at::Tensor& array, std::span<const int64_t> indices) {

@@ -9,9 +9,9 @@ namespace ddim {
 Solver make_solver(const Training& training, const SolverOptions& options, ModelTraits traits) {
   constexpr int kDefaultSteps = 50;
   const bool ddpm = options.method == Method::kDdpm;
-  if (ddpm && options.eta.value_or(1) != 1) throw UsageError("ddpm is eta 1; drop --eta or use --sampler ddim");
+  if (ddpm && options.eta.value_or(1) != 1) throw UsageError("ddpm is eta 1; drop `eta` or use `method` ddim");
   if (options.variance == Variance::kLearned && !traits.learns_variance) {
-    throw UsageError("the model has not learned a variance; drop --variance learned");
+    throw UsageError("the model has not learned a variance; drop `variance` learned");
   }
 
   const NoiseSchedule schedule = training.schedule();

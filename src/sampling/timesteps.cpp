@@ -58,7 +58,7 @@ int64_t ideal_timestep(const NoiseSchedule& schedule, int64_t i, int64_t steps, 
 std::vector<int> spaced_timesteps(const NoiseSchedule& schedule, int steps, Spacing spacing) {
   const int total = schedule.train_steps();
   if (steps < 1 || steps > total) {
-    throw UsageError("--steps {} is outside the model's {} timesteps; use 1 to {}", steps, total, total);
+    throw UsageError("`steps` {} is outside the model's {} timesteps; use 1 to {}", steps, total, total);
   }
   std::vector<int> timesteps(steps);
   int previous = -1;
@@ -72,15 +72,15 @@ std::vector<int> spaced_timesteps(const NoiseSchedule& schedule, int steps, Spac
 }
 
 std::vector<int> chosen_timesteps(const NoiseSchedule& schedule, std::vector<int> timesteps) {
-  if (timesteps.empty()) throw UsageError("--timesteps is empty; give at least one");
+  if (timesteps.empty()) throw UsageError("`timesteps` is empty; give at least one");
   for (const int t : timesteps) {
     if (t < 0 || t >= schedule.train_steps()) {
-      throw UsageError("--timesteps has {}, which the model lacks; use 0 to {}", t, schedule.train_steps() - 1);
+      throw UsageError("`timesteps` has {}, which the model lacks; use 0 to {}", t, schedule.train_steps() - 1);
     }
   }
   std::ranges::sort(timesteps, std::greater{});
   if (const auto repeat = std::ranges::adjacent_find(timesteps); repeat != timesteps.end()) {
-    throw UsageError("--timesteps repeats {}; give each timestep once", *repeat);
+    throw UsageError("`timesteps` repeats {}; give each timestep once", *repeat);
   }
   return timesteps;
 }

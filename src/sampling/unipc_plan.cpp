@@ -34,7 +34,7 @@ Slopes corrector(const std::vector<Hop>& hops, size_t i) {
 
 // The corrector and the predictor start from the same state, so correcting x only adds changes of x0 to it.
 Plan unipc_plan(const NoiseSchedule& schedule, std::span<const int> timesteps, const PlanOptions& options) {
-  if (options.eta != 0) throw UsageError("unipc adds no noise; drop --eta or use --sampler dpm++");
+  if (options.eta != 0) throw UsageError("unipc adds no noise; drop `eta` or use `method` dpm++");
   const Term::Of x0 = estimate_for(options);
   const std::vector<Hop> hops = hops_of(schedule, timesteps, options);
   const auto gained = [&](size_t i) { return std::sqrt(hops[i].p) * (1 - hops[i].decay()); };

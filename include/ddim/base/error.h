@@ -1,19 +1,19 @@
 #pragma once
 
-#include <fmt/format.h>
-
 #include <stdexcept>
 #include <string>
 #include <utility>
 
+#include "ddim/base/message.h"
+
 namespace ddim {
 
-/// A failure whose message names its cause and remedy.
+/// A failure whose `message` names its cause and remedy.
 class Error : public std::runtime_error {
  public:
   template <class... Args>
   explicit Error(fmt::format_string<Args...> format, Args&&... args)
-      : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
+      : std::runtime_error(message<Args...>(format, std::forward<Args>(args)...)) {}
 };
 
 /// The request itself is wrong, as opposed to a file or the machine.

@@ -7,7 +7,7 @@
 #include "ddim/base/identity.h"
 #include "ddim/base/module.h"
 #include "ddim/base/reporter.h"
-#include "ddim/sampling/training.h"
+#include "ddim/sampling/solver.h"
 
 namespace ddim {
 
@@ -15,8 +15,8 @@ struct Model {
   Identity identity;
   Training training{};
   Module module{};
-  /// For a diffusers model, the flags that give the images of its DDIM and DDPM schedulers.
-  std::vector<std::string> diffusers_flags{};
+  /// For a diffusers model, what gives the images of its DDIM scheduler, if anything does, and of its DDPM scheduler.
+  std::vector<SolverOptions> like_diffusers{};
   /// Whether loading it again would read the same files, unchanged.
   std::function<bool()> is_current = [] { return true; };
 };

@@ -42,7 +42,7 @@ Layer aten_layer(const graph::Node& node, const std::vector<std::variant<at::Ten
       const at::Tensor value = graph::evaluate(node, inputs);
       // A copy would broadcast it.
       if (value.sizes() != at::IntArrayRef(node.shape))
-        throw Error("a shape in the model depends on a tensor's values; use --engine libtorch");
+        throw Error("a shape in the model depends on a tensor's values; use `engine` libtorch");
       result.in(frame).copy_(value);
     }
   };

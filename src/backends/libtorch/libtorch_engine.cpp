@@ -55,7 +55,7 @@ std::pair<int64_t, at::Tensor> smallest_batch(const Module& module, const Exampl
     if (batch > kMaxFrozenBatch) break;
     if (const Trial trial = try_batch(module, example, batch); trial.answer.defined()) return {batch, trial.answer};
   }
-  throw Error("the model fails on a sample of shape {}: {}\ncheck --shape and the model's other inputs",
+  throw Error("the model fails on a sample of shape {}: {}\ncheck `shape` and the model's other inputs",
               fmt::join(example.inputs[0].sizes().slice(1), "x"), single.failure);
 }
 

@@ -26,7 +26,7 @@ bool resamples(const EditOptions& options) {
 int refinements_for(const EditOptions& options) {
   const int refinements = options.common.refinements.value_or(resamples(options) ? kMaskRepeats : 0);
   if (refinements > 0 && !resamples(options) && options.source_classes.empty())
-    throw UsageError("--refine belongs to --source-class, or to --mask with ddim or ddpm; drop it");
+    throw UsageError("`refinements` belongs to `source_class`, or to `mask` with ddim or ddpm; drop it");
   return refinements;
 }
 
@@ -48,12 +48,12 @@ Solver shortened(Solver solver, double strength, int refinements, const EditOpti
 
 }  // namespace
 
-Json edit(const EditOptions& options, const Reporter& reporter) {
+Production edit(const EditOptions& options, const Reporter& reporter) {
   const InvertOptions& common = options.common;
   if (!options.mask.empty()) refuse_among(common.output, {options.mask});
   const bool inverts = !options.source_classes.empty();
   if (inverts && common.job.images.classes.empty())
-    throw UsageError("--source-class needs --class, which the picture becomes");
+    throw UsageError("`source_class` needs `class`, which the picture becomes");
   const int refinements = refinements_for(options);
   Model model = load_for_pictures(common, reporter);
   const Training training = model.training;
@@ -93,9 +93,9 @@ Json edit(const EditOptions& options, const Reporter& reporter) {
 
   Order order = make_order(chosen, job, solver, common.output, settings);
   order.solver = taken;
-  Json summary = produce(order, reporter);
-  summary["inputs"] = originals.files();
-  return summary;
+  Production production = produce(order, reporter);
+  production.inputs = originals.files();
+  return production;
 }
 
 }  // namespace ddim

@@ -13,7 +13,7 @@ struct EditOptions {
   std::vector<std::string> source_classes{};
 };
 
-/// Varies pictures, repaints a part of them or changes their class. Returns the summary that `--json` prints.
-Json edit(const EditOptions& options, const Reporter& reporter);
+/// Varies pictures, repaints a part of them or changes their class.
+Production edit(const EditOptions& options, const Reporter& reporter);
 
 }  // namespace ddim

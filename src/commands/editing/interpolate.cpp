@@ -14,28 +14,28 @@ namespace {
 std::vector<std::string> common_class(const InterpolateOptions& options, const Training& training, bool has_pictures) {
   const std::vector<std::string>& given = options.common.job.images.classes;
   const std::vector<int64_t> classes = choose_classes(training, given);
-  if (!given.empty() && classes.size() > 1) throw UsageError("every frame has the same class; give --class just one");
+  if (!given.empty() && classes.size() > 1) throw UsageError("every frame has the same class; give `class` just one");
   if (has_pictures || !given.empty() || classes.empty()) return classes_of_pictures(training, given);
   return {std::to_string(classes[std::get<SeedImage>(options.ends[0]).index % classes.size()])};
 }
 
 }  // namespace
 
-Json interpolate(const InterpolateOptions& options, const Reporter& reporter) {
+Interpolation interpolate(const InterpolateOptions& options, const Reporter& reporter) {
   InvertOptions common = options.common;
   for (const auto& end : options.ends) {
     if (const auto* path = std::get_if<fs::path>(&end)) common.inputs.push_back(*path);
   }
-  if (common.inputs.empty() && common.refinements) throw UsageError("two seeds need no inversion; drop --refine");
+  if (common.inputs.empty() && common.refinements) throw UsageError("two seeds need no inversion; drop `refinements`");
   if (!common.inputs.empty() && !common.job.decoder.empty())
-    throw UsageError("a decoder cannot be run backwards; give two seeds, or drop --decoder");
+    throw UsageError("a decoder cannot be run backwards; give two seeds, or drop `decoder`");
   Model model = load_for_pictures(common, reporter);
   common.job.images.classes = common_class(options, model.training, !common.inputs.empty());
   common.job.images.count = options.frames;
   Job job = make_job(std::move(model), common.job, reporter);
   const Sampler& sampler = *job.sampler;
   const Solver solver = make_solver(sampler.training(), common.solver, sampler.traits());
-  if (solver.options.eta != 0) throw UsageError("only at eta 0 does the noise decide the image; drop --eta or ddpm");
+  if (solver.options.eta != 0) throw UsageError("only at eta 0 does the noise decide the image; drop `eta` or ddpm");
 
   Json settings{{"command", "interpolate"}, {"frames", options.frames}};
   std::array<at::Tensor, 2> latents;
@@ -81,9 +81,7 @@ Json interpolate(const InterpolateOptions& options, const Reporter& reporter) {
   }
   Order order = make_order(common.job, job, solver, common.output, settings);
   order.strip = true;
-  Json summary = produce(order, reporter);
-  summary["inversion_calls"] = inversion_calls;
-  return summary;
+  return {produce(order, reporter), inversion_calls};
 }
 
 }  // namespace ddim

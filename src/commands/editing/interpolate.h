@@ -20,7 +20,13 @@ struct InterpolateOptions {
   int64_t frames = 9;
 };
 
-/// Samples along the arc between two latents, both ends included. Returns the summary that `--json` prints.
-Json interpolate(const InterpolateOptions& options, const Reporter& reporter);
+struct Interpolation {
+  Production production;
+  /// Spent on the ends that are pictures.
+  int64_t inversion_calls;
+};
+
+/// Samples along the arc between two latents, both ends included.
+Interpolation interpolate(const InterpolateOptions& options, const Reporter& reporter);
 
 }  // namespace ddim

@@ -23,7 +23,7 @@ Json deciding_settings(const Json& record) {
 
 Inversion::Inversion(const Solver& solver, const Training& training, std::optional<int> refinements)
     : refinements_(refinements) {
-  if (solver.method != Method::kDdim) throw UsageError("only ddim can be run backwards; drop --sampler");
+  if (solver.method != Method::kDdim) throw UsageError("only ddim can be run backwards; drop `method`");
   plan_ = inversion_plan(training.schedule(), solver.timesteps, refinements.value_or(kMostRefinements), solver.options,
                          refinements ? 0 : kTolerance * (training.range.high - training.range.low));
 }
@@ -49,9 +49,9 @@ void Inversion::report_misses(const std::function<std::string(int64_t)>& name_of
       outcomes_, [](const RefinementReport& outcome) { return outcome.miss * kTolerance > kVisibleMiss; });
   if (missed == 0) return;
   const auto worst = std::ranges::max_element(outcomes_, {}, &RefinementReport::miss);
-  notify(fmt::format(
-      "the inversion has not converged for {}, which will come back changed, most of all {}; try more --steps",
-      counted(missed, "picture"), name_of(worst - outcomes_.begin())));
+  notify(
+      message("the inversion has not converged for {}, which will come back changed, most of all {}; try more `steps`",
+              counted(missed, "picture"), name_of(worst - outcomes_.begin())));
 }
 
 std::optional<Json> record_of_inversion(const std::filesystem::path& array) {

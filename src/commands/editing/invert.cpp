@@ -1,7 +1,5 @@
 #include "commands/editing/invert.h"
 
-#include <numeric>
-
 #include "commands/editing/inversion.h"
 #include "commands/editing/originals.h"
 #include "commands/production.h"
@@ -12,7 +10,7 @@ namespace {
 
 enum class Trip { kOneWay, kThereAndBack };
 
-Json invert_pictures(Trip trip, const InvertOptions& options, const Reporter& reporter) {
+Reconstruction invert_pictures(Trip trip, const InvertOptions& options, const Reporter& reporter) {
   Model model = load_for_pictures(options, reporter);
   const Originals originals(options.inputs, model.training, reporter.notify);
   JobOptions chosen = options.job;
@@ -38,15 +36,11 @@ Json invert_pictures(Trip trip, const InvertOptions& options, const Reporter& re
         errors[indices[i]] = std::pow(distance_between(samples[i], pictures[i], sampler.training().range), 2);
     };
   }
-  Json summary = produce(order, reporter);
+  Production production = produce(order, reporter);
   inversion.report_misses([&](int64_t index) { return originals.name_of(index); }, reporter.notify);
-  summary.update({{"inputs", originals.files()}, {"calls", inversion.most_calls() + solver.plan.size()}});
-  if (trip == Trip::kThereAndBack) {
-    summary.update(
-        {{"errors", errors},
-         {"mean_squared_error", std::reduce(errors.begin(), errors.end()) / static_cast<double>(errors.size())}});
-  }
-  return summary;
+  production.inputs = originals.files();
+  production.calls = inversion.most_calls() + std::ssize(solver.plan);
+  return {production, errors};
 }
 
 }  // namespace
@@ -59,16 +53,16 @@ Model load_for_pictures(const InvertOptions& options, const Reporter& reporter) 
 
 std::vector<std::string> classes_of_pictures(const Training& training, const std::vector<std::string>& given) {
   if (!given.empty() || (training.classes == 0 && !training.null_class)) return given;
-  if (!training.null_class) throw UsageError("the model needs to know what the pictures show; give --class");
+  if (!training.null_class) throw UsageError("the model needs to know what the pictures show; give `class`");
   return {std::to_string(*training.null_class)};
 }
 
-Json invert(const InvertOptions& options, const Reporter& reporter) {
-  if (lower_extension(options.output.path) != ".npy") throw UsageError("latents are not pictures; use --out NAME.npy");
-  return invert_pictures(Trip::kOneWay, options, reporter);
+Production invert(const InvertOptions& options, const Reporter& reporter) {
+  if (lower_extension(options.output.path) != ".npy") throw UsageError("latents are not pictures; use `out` NAME.npy");
+  return invert_pictures(Trip::kOneWay, options, reporter).production;
 }
 
-Json reconstruct(const InvertOptions& options, const Reporter& reporter) {
+Reconstruction reconstruct(const InvertOptions& options, const Reporter& reporter) {
   return invert_pictures(Trip::kThereAndBack, options, reporter);
 }
 

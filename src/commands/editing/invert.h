@@ -1,8 +1,6 @@
 #pragma once
 
-#include "commands/job.h"
-#include "io/json.h"
-#include "outputs/output.h"
+#include "commands/production.h"
 
 namespace ddim {
 
@@ -18,11 +16,17 @@ struct InvertOptions {
   OutputOptions output{};
 };
 
-/// Finds the noise from which each picture comes. Returns the summary that `--json` prints, as do the others here.
-Json invert(const InvertOptions& options, const Reporter& reporter);
+struct Reconstruction {
+  Production production;
+  /// Each picture's mean squared error, on a scale from 0 to 1.
+  std::vector<double> errors;
+};
+
+/// Finds the noise from which each picture comes.
+Production invert(const InvertOptions& options, const Reporter& reporter);
 
 /// Samples back from that noise, and measures how far the result is from each picture.
-Json reconstruct(const InvertOptions& options, const Reporter& reporter);
+Reconstruction reconstruct(const InvertOptions& options, const Reporter& reporter);
 
 /// Checks the output and loads the model.
 Model load_for_pictures(const InvertOptions& options, const Reporter& reporter);

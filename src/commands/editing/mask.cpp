@@ -54,7 +54,7 @@ bool marks_what_is_covered(const at::Tensor& pixels, const at::Tensor& covered, 
 
 at::Tensor read_mask(const std::filesystem::path& path, const Shape& sample_shape, const Originals& originals,
                      const Notify& notify) {
-  if (sample_shape.size() != 3) throw UsageError("samples of this model have no height and width; drop --mask");
+  if (sample_shape.size() != 3) throw UsageError("samples of this model have no height and width; drop `mask`");
   const at::Tensor pixels = decode_picture(path);
   at::Tensor marks = without_alpha(pixels);
   if (is_partly_transparent(pixels)) {

@@ -50,8 +50,8 @@ Judge::Judge(QualityOptions options, const std::string& model_name, const Engine
   if (options_.features.empty()) {
     options_.features = model_name.empty() ? "mnist" : model_name;
     if (classifier_of(options_.features).empty())
-      throw UsageError("no classifier comes with {:.80}; give --features and --reference", model_name);
-    if (model_name.empty()) reporter_.notify("the samples do not name their model; assuming --features mnist");
+      throw UsageError("no classifier comes with {:.80}; give `features` and `reference`", model_name);
+    if (model_name.empty()) reporter_.notify(message("the samples do not name their model; assuming `features` mnist"));
   }
   const fs::path bundled = classifier_of(options_.features);
   if (options_.reference.empty()) options_.reference = classifier_of(options_.features, ".npz");
@@ -63,7 +63,7 @@ Judge::Judge(QualityOptions options, const std::string& model_name, const Engine
 
 Statistics Judge::reference() {
   if (options_.reference.empty())
-    throw UsageError("there is nothing to compare with; give real pictures or their statistics with --reference");
+    throw UsageError("there is nothing to compare with; give real pictures or their statistics with `reference`");
   return measure(options_.reference,
                  fs::is_directory(options_.reference) ? std::nullopt : record_of_set(options_.reference));
 }
@@ -80,7 +80,7 @@ std::pair<Engine, int64_t> Judge::engine_for(const at::Tensor& pixels) const {
       if (channels == pixels.size(3)) failure = cause_of(error);
     }
   }
-  throw Error("{} does not take pictures of {}x{}; choose other --features ({:.200})", features_name_, pixels.size(1),
+  throw Error("{} does not take pictures of {}x{}; choose other `features` ({:.200})", features_name_, pixels.size(1),
               pixels.size(2), failure);
 }
 
@@ -128,7 +128,7 @@ Statistics Judge::measure(const fs::path& path, const std::optional<Json>& recor
   if (holds_statistics(path)) {
     Statistics statistics = read_statistics(path);
     if (!statistics.features_hash.empty() && statistics.features_hash != features_hash_) {
-      throw Error("{} was measured with another network than {}; give that one as --features", path.string(),
+      throw Error("{} was measured with another network than {}; give that one as `features`", path.string(),
                   features_name_);
     }
     warn_if_few(statistics, name, reporter_.notify);

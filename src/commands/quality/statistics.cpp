@@ -45,7 +45,7 @@ Statistics StatisticsBuilder::finish(std::string features_hash) const {
 // The trace of the root of A B is the sum of the singular values of Ra' Rb, which stays real and loses no digits.
 double frechet_distance(const Statistics& a, const Statistics& b) {
   if (a.mean.numel() != b.mean.numel()) {
-    throw Error("the two sets have {} and {} features; use the same --features for both", a.mean.numel(),
+    throw Error("the two sets have {} and {} features; use the same `features` for both", a.mean.numel(),
                 b.mean.numel());
   }
   const at::Tensor shared = at::linalg_svdvals(root_of(a.covariance).t().mm(root_of(b.covariance))).sum();

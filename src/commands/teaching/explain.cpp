@@ -27,7 +27,7 @@ class Choices {
   Choices(const Solver& solver, int eta_divisions) : etas_{solver.options.eta} {
     const std::vector<int>& all = solver.timesteps;
     if (solver.plan.empty() || solver.plan.size() > kMaxPageSteps)
-      throw UsageError("a page shows 1 to {} steps, not {}; change --steps", kMaxPageSteps, solver.plan.size());
+      throw UsageError("a page shows 1 to {} steps, not {}; change `steps`", kMaxPageSteps, solver.plan.size());
     for (int i = 0; i <= eta_divisions; ++i) etas_.insert(static_cast<double>(i) / eta_divisions);
     std::vector<int> skipping;
     for (size_t i = 0; i < all.size(); i += std::max<size_t>(all.size() / 10, 2)) skipping.push_back(all[i]);
@@ -72,23 +72,22 @@ void publish_page(const Ownership& owner, const OutputOptions& output, const Jso
                 [](const std::filesystem::path& path) { return is_unedited_page(path); });
 }
 
-Json explain_scalar(const ExplainOptions& options, const Reporter& reporter) {
+Explanation explain_scalar(const ExplainOptions& options, const Reporter& reporter) {
   const ScalarExample& example = options.example;
   const Training training = example.training(options.job.training);
   SolverOptions chosen = options.solver;
   chosen.variance = chosen.variance.value_or(Variance::kFull);
   const Solver solver = make_solver(training, chosen);
-  Json summary = example.run(training, solver);
-  summary["files"] = Json::array();
-  if (options.output.path.empty()) return summary;
+  Explanation result{.scalar = example.run(training, solver)};
+  if (options.output.path.empty()) return result;
 
   Json data = Choices(solver, 20).run_each(chosen, [&](const SolverOptions& each) {
-    return example.run(training, make_solver(training, each));
+    return to_json(example.run(training, make_solver(training, each)));
   });
   data.update({{"target", example.x0}, {"eps", example.eps}, {"columns", kScalarColumns}});
   publish_page(own_page(options.output, 1, reporter), options.output, data);
-  summary["files"].push_back(options.output.path);
-  return summary;
+  result.files = {options.output.path};
+  return result;
 }
 
 // The height and width at which the page holds a picture.
@@ -125,7 +124,7 @@ Json run_model(const Job& job, const Plan& plan, const at::Tensor& converged, co
   return run;
 }
 
-Json explain_model(const ExplainOptions& options, const Reporter& reporter) {
+Explanation explain_model(const ExplainOptions& options, const Reporter& reporter) {
   JobOptions chosen = options.job;
   chosen.images.seed = options.example.seed.value_or(0);
   chosen.images.count = chosen.images.count.value_or(1);
@@ -140,7 +139,7 @@ Json explain_model(const ExplainOptions& options, const Reporter& reporter) {
   if (!options.job.images.count && chosen.images.noise.empty() && chosen.images.conditions.empty())
     job.images.count = std::clamp<int64_t>(kMaxPageValues / 16 / values, 1, 4);
   if (job.images.count * values > kMaxPageValues)
-    throw UsageError("the page would be too large to open; lower --count or --steps");
+    throw UsageError("the page would be too large to open; lower `count` or `steps`");
 
   // Its pictures are in base 64.
   const Ownership owner = own_page(options.output, 2 * job.images.count * values, reporter);
@@ -165,21 +164,18 @@ Json explain_model(const ExplainOptions& options, const Reporter& reporter) {
     if (data["schedules"][0]["runs"][0]["steps"][0].contains(column.first)) data["columns"].push_back(Json(column));
   }
   publish_page(owner, options.output, data);
-  return {{"count", job.images.count},
-          {"calls", calls},
-          {"seconds", stopwatch.seconds()},
-          {"files", {options.output.path}}};
+  return {.files = {options.output.path}, .count = job.images.count, .calls = calls, .seconds = stopwatch.seconds()};
 }
 
 }  // namespace
 
-Json explain(const ExplainOptions& options, const Reporter& reporter) {
+Explanation explain(const ExplainOptions& options, const Reporter& reporter) {
   ExplainOptions settled = options;
   const bool scalar = options.job.model.empty();
   if (!scalar && settled.output.path.empty()) settled.output.path = "outputs/explain.html";
   if (!settled.output.path.empty()) {
     const std::string extension = lower_extension(settled.output.path);
-    if (extension != ".html" && extension != ".htm") throw UsageError("--out is a page; use NAME.html");
+    if (extension != ".html" && extension != ".htm") throw UsageError("`out` is a page; use NAME.html");
     check_replaceable(settled.output, is_own_page);
   }
   return scalar ? explain_scalar(settled, reporter) : explain_model(settled, reporter);

@@ -15,7 +15,17 @@ struct ExplainOptions {
   OutputOptions output{.path = {}};
 };
 
-/// Runs the example and writes any page. Returns the summary that `--json` prints.
-Json explain(const ExplainOptions& options, const Reporter& reporter);
+struct Explanation {
+  std::vector<std::filesystem::path> files{};
+  /// Without a model.
+  std::optional<ScalarRun> scalar{};
+  /// With one: its images, the calls for each of them, and the time.
+  int64_t count = 0;
+  size_t calls = 0;
+  double seconds = 0;
+};
+
+/// Runs the example and writes any page.
+Explanation explain(const ExplainOptions& options, const Reporter& reporter);
 
 }  // namespace ddim

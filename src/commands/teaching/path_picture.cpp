@@ -20,8 +20,9 @@ constexpr int64_t kMaxPixels = 1 << 23;
 
 void check_path_picture(const OutputOptions& picture, const fs::path& samples) {
   const std::string extension = lower_extension(picture.path);
-  if (extension != ".png" && extension != ".gif") throw UsageError("--trace must be NAME.png or NAME.gif");
-  if (real_path(picture.path) == real_path(samples)) throw UsageError("--trace and --out are one file; rename one");
+  if (extension != ".png" && extension != ".gif") throw UsageError("`path_picture` must be NAME.png or NAME.gif");
+  if (real_path(picture.path) == real_path(samples))
+    throw UsageError("`path_picture` and `out` are one file; rename one");
   check_picture_path(picture);
 }
 

@@ -2,7 +2,7 @@
 
 #include "ddim/base/reporter.h"
 #include "ddim/sampling/solver.h"
-#include "io/json.h"
+#include "outputs/scalar_run.h"
 
 namespace ddim {
 
@@ -19,19 +19,8 @@ struct ScalarExample {
 
   Training training(const TrainingOverrides& overrides) const;
 
-  /// Goes through the sampling loop, from the x that x0 and eps make at the first timestep. Gives the "steps", where
-  /// the path comes to an "end", and its "error".
-  Json run(const Training& training, const Solver& solver) const;
+  /// Goes through the sampling loop, from the x that x0 and eps make at the first timestep.
+  ScalarRun run(const Training& training, const Solver& solver) const;
 };
-
-/// The numbers of a step, by their keys and titles.
-constexpr std::array<std::pair<const char*, const char*>, 8> kScalarColumns{{{"t", "t"},
-                                                                             {"alpha_bar", "alpha-bar"},
-                                                                             {"x", "x"},
-                                                                             {"x0", "x0 estimate"},
-                                                                             {"direction", "direction"},
-                                                                             {"sigma", "sigma"},
-                                                                             {"z", "z"},
-                                                                             {"next", "next x"}}};
 
 }  // namespace ddim

@@ -139,7 +139,7 @@ Block Blocks::time_embedding() const {
   if (config.class_embedding == ClassEmbedding::kIdentity) {
     of_label = [width = config.time_width](const Tensor& label) {
       if (label.dim() != 2 || label.size(1) != width)
-        throw Error("its label is a vector; give an N x {} array with --condition", width);
+        throw Error("its label is a vector; give an N x {} array with `conditions`", width);
       return label;
     };
   }

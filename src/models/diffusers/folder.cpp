@@ -53,7 +53,7 @@ Model load_folder(const Folder& folder, const Notify& notify) {
     const Json scheduler = read_json(*scheduler_file);
     within(scheduler_file->string(), [&] {
       model.training = training_from_scheduler(scheduler);
-      model.diffusers_flags = flags_like_diffusers(scheduler, model.training);
+      model.like_diffusers = solvers_like_diffusers(scheduler, model.training);
     });
   }
   if (!config.sample_size.empty())

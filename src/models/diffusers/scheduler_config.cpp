@@ -1,7 +1,5 @@
 #include "models/diffusers/scheduler_config.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 
 namespace ddim::diffusers {
@@ -9,17 +7,17 @@ namespace {
 
 // DDIMScheduler lands each step a fixed stride below its timestep, whichever timestep comes next. Where that is not
 // the next one it is no longer DDIM, and this is empty.
-std::string timestep_flags(const Json& config, const Training& training, int steps) {
+std::optional<SolverOptions> timesteps_like_diffusers(const Json& config, const Training& training, int steps) {
   const auto spacing = field<std::string>(config, "timestep_spacing", "leading");
   const int offset = spacing == "leading" ? field(config, "steps_offset", 0) : 0;
   const int stride = training.train_steps / steps;
   const bool even = training.train_steps % steps == 0;
-  if (spacing == "trailing" && even) return fmt::format("--steps {} --spacing trailing", steps);
-  if ((spacing != "leading" && steps < training.train_steps) || offset < 0 || offset >= stride) return "";
-  if (offset == 0 && even) return fmt::format("--steps {} --spacing leading", steps);
-  std::vector<int64_t> timesteps;
-  for (int64_t i = steps - 1; i >= 0; --i) timesteps.push_back(i * stride + offset);
-  return fmt::format("--timesteps {}", fmt::join(timesteps, ","));
+  if (spacing == "trailing" && even) return SolverOptions{.steps = steps, .spacing = Spacing::kTrailing};
+  if ((spacing != "leading" && steps < training.train_steps) || offset < 0 || offset >= stride) return std::nullopt;
+  if (offset == 0 && even) return SolverOptions{.steps = steps, .spacing = Spacing::kLeading};
+  SolverOptions listed;
+  for (int i = steps - 1; i >= 0; --i) listed.timesteps.push_back(i * stride + offset);
+  return listed;
 }
 
 // Those whose `clip_sample` is true unless the config says otherwise. The rest have it false, or have no clamp.
@@ -71,22 +69,22 @@ Training training_from_scheduler(const Json& config) {
   return training;
 }
 
-std::vector<std::string> flags_like_diffusers(const Json& config, const Training& training) {
+std::vector<SolverOptions> solvers_like_diffusers(const Json& config, const Training& training) {
   constexpr int kDdimSteps = 50;
   const NoiseSchedule schedule = training.schedule();
-  std::vector<std::string> flags;
-  const std::string timesteps = timestep_flags(config, training, std::min(kDdimSteps, training.train_steps));
-  if (!timesteps.empty()) {
-    flags.push_back(fmt::format("--sampler ddim {} --clip {}", timesteps, *training.clip ? "keep" : "none"));
-    if (!field(config, "set_alpha_to_one", true))
-      flags[0] += fmt::format(" --final-alpha-bar {}", schedule.alpha_bar(0));
+  std::vector<SolverOptions> solvers;
+  if (auto ddim = timesteps_like_diffusers(config, training, std::min(kDdimSteps, training.train_steps))) {
+    ddim->clip = *training.clip ? Clip::kKeep : Clip::kNone;
+    if (!field(config, "set_alpha_to_one", true)) ddim->final_alpha_bar = schedule.alpha_bar(0);
+    solvers.push_back(*ddim);
   }
   const auto variance = field<std::string>(config, "variance_type", "");
-  flags.push_back(fmt::format("--sampler ddpm --clip {} --variance {}", *training.clip ? "rederive" : "none",
-                              variance.starts_with("learned")       ? "learned"
-                              : variance.starts_with("fixed_large") ? "beta"
-                                                                    : "posterior"));
-  return flags;
+  solvers.push_back({.method = Method::kDdpm,
+                     .clip = *training.clip ? Clip::kRederive : Clip::kNone,
+                     .variance = variance.starts_with("learned")       ? Variance::kLearned
+                                 : variance.starts_with("fixed_large") ? Variance::kBeta
+                                                                       : Variance::kPosterior});
+  return solvers;
 }
 
 }  // namespace ddim::diffusers

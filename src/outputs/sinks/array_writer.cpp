@@ -14,8 +14,8 @@ void require_same_images(const Json& found, const Json& wanted, const fs::path& 
   require_same_settings(found, wanted, file);
   for (const char* key : {"first", "count"}) {
     if (field(found, key, Json()) == wanted[key]) continue;
-    throw Error("{} was made with --{} {}, not {}; choose another --out or add --overwrite", file.string(), key,
-                dump_json(field(found, key, Json())), dump_json(wanted[key]));
+    throw Error("{} was made with {} {}, not {}; choose another `out` or add `overwrite`", file.string(),
+                option_name(key), dump_json(field(found, key, Json())), dump_json(wanted[key]));
   }
 }
 

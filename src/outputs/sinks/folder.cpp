@@ -78,8 +78,8 @@ class Folder final : public Sink {
       if (!overwrite) throw;
       if (index < first || index >= end) {
         throw Error(
-            "{} has other settings, and --overwrite would leave it among the new images; raise --count to take it in, "
-            "delete it, or choose another --out",
+            "{} has other settings, and `overwrite` would leave it among the new images; raise `count` to take it in, "
+            "delete it, or choose another `out`",
             path.string());
       }
       if (wanted) outdated_.push_back(path);

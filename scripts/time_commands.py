@@ -33,8 +33,8 @@ SIZES = [
 
 # Each makes 4 x S network calls for each of N images, or 5 x S where it says so.
 RATES = [
-    ("invert digits-N/ --steps S", 4),
-    ("reconstruct digits-N/ --steps S", 5),
+    ("invert digits-N/ --steps S --refine 3", 4),
+    ("reconstruct digits-N/ --steps S --refine 3", 5),
     ("interpolate 1 2 --frames N --steps 4S", 4),
     ("edit digits-N/ --steps 8S --strength 0.5", 4),
     ("edit digits-N/ --steps S --mask mask.png --refine 3", 4),
@@ -50,9 +50,9 @@ def run(line: str) -> tuple[float, int]:
 
 
 def make_inputs(line: str, size: int) -> None:
-    quick = f"sample --count {size} --sampler unipc --steps 2 --precision fast"
+    quick = f"sample --count {size} --sampler unipc --precision fast"
     if "digits-N" in line:
-        run(f"{quick} --out digits-{size}/")
+        run(f"{quick} --steps 2 --out digits-{size}/")
     if "samples-N" in line:
         pixels = np.random.default_rng(0).integers(0, 256, (size, 28, 28, 1), np.uint8)
         np.savez(f"samples-{size}.npz", pixels)

@@ -40,11 +40,11 @@ class Ddim:
         self.summary = self.json("sample", *words, "--out", "result.npy", "--overwrite", **options)
         return np.load(self.folder / "result.npy")
 
-    def answer(self, model, x, t, *words):
+    def answer(self, model, x, t, *words, **options):
         """What the network itself says: one step of an x0 predictor returns it unchanged."""
         np.save(self.folder / "x.npy", x.numpy())
         flags = ["--noise", "x.npy", "--timesteps", t, "--prediction", "x0", "--clip", "none"]
-        return self.array("--model", model, *flags, *words)
+        return self.array("--model", model, *flags, *words, **options)
 
     def contents(self):
         return {path: path.is_file() and path.read_bytes() for path in self.folder.rglob("*")}

@@ -15,12 +15,12 @@ from references import SMALL_UNET
 
 SHRINKING_DDIM = f"""#!/bin/bash
 words=()
+case $1 in tune) most=3 ;; compare) most=1 ;; *) most=4 ;; esac
 for word; do
-  [[ $previous == --count && $word -gt 4 ]] && word=4
+  [[ $previous == --count && $word -gt $most ]] && word=$most
   words+=("$word") previous=$word
 done
-[[ $1 == tune ]] && words+=(--count 3)
-[[ $1 == compare ]] && words+=(--count 1)
+[[ $most -lt 4 && " $* " != *" --count "* ]] && words+=(--count $most)
 exec '{DDIM}' "${{words[@]}}"
 """
 # These run the tests themselves, build the project again, or need another project's code.

@@ -7,6 +7,8 @@
 #include <exception>
 #include <thread>
 
+#include "base/aten_threads.h"
+
 namespace ddim {
 namespace {
 
@@ -22,6 +24,8 @@ void run_shift(const Engine& engine, const Shift& shift, int64_t start, int64_t 
   const auto run_worker = [&] {
     try {
       const c10::InferenceMode inference;
+      // The native engine brings its own threads, and ATen's sums depend on how many it has.
+      const AtenThreads threads(engine.kind == EngineKind::kNative ? 1 : engine.threads);
       const Network network = engine.open(shift.threads_each);
       const Worker worker{
           [&](const std::vector<at::Tensor>& inputs) { return failed ? throw Abandoned{} : network(inputs); },
@@ -44,10 +48,6 @@ void run_shift(const Engine& engine, const Shift& shift, int64_t start, int64_t 
 
 }  // namespace
 
-AtenThreads::AtenThreads(int count) : before_(at::get_num_threads()) { at::set_num_threads(count); }
-
-AtenThreads::~AtenThreads() { at::set_num_threads(before_); }
-
 std::vector<Shift> plan_shifts(int64_t count, int threads, int max_workers) {
   std::vector<Shift> shifts;
   while (count > 0) {
@@ -61,8 +61,6 @@ std::vector<Shift> plan_shifts(int64_t count, int threads, int max_workers) {
 
 void for_each_batch(const Engine& engine, int64_t count, int64_t batch,
                     const std::function<void(const Worker&, int64_t, int64_t)>& work) {
-  // The native engine brings its own threads, and ATen's sums depend on how many it has.
-  const AtenThreads threads(engine.kind == EngineKind::kNative ? 1 : engine.threads);
   int64_t start = 0;
   for (const Shift& shift : plan_shifts(count, engine.threads, engine.max_workers)) {
     run_shift(engine, shift, start, batch, work);

@@ -7,18 +7,6 @@
 
 namespace ddim {
 
-/// Sets the number of ATen's threads, and gives a program that embeds ddim its own number back.
-class AtenThreads {
- public:
-  explicit AtenThreads(int count);
-  AtenThreads(const AtenThreads&) = delete;
-  AtenThreads& operator=(const AtenThreads&) = delete;
-  ~AtenThreads();
-
- private:
-  int before_;
-};
-
 /// Workers of equal size that share out the next `count` items.
 struct Shift {
   int workers;

@@ -1,6 +1,5 @@
 #include "base/machine.h"
 
-#include <dlfcn.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -23,15 +22,6 @@ int64_t resident_memory() {
   int64_t resident = 0;
   std::ifstream("/proc/self/statm") >> mapped >> resident;
   return resident * sysconf(_SC_PAGESIZE);
-}
-
-void pause_openmp(Pause kind) {
-  constexpr int kResume = 0;
-  const auto pause = reinterpret_cast<int (*)(int)>(dlsym(RTLD_DEFAULT, "omp_pause_resource_all"));
-  if (pause == nullptr) return;
-  // LLVM's does not shut down while it rests.
-  if (kind == Pause::kShutDown) pause(kResume);
-  pause(static_cast<int>(kind));
 }
 
 int usable_cores() {

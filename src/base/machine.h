@@ -7,12 +7,6 @@ namespace ddim {
 /// The cores in the process's affinity mask, held to the quota of its container or job.
 int usable_cores();
 
-/// With the values of `omp_pause_resource_t`.
-enum class Pause { kRest = 1, kShutDown = 2 };
-
-/// Acts on the OpenMP that LibTorch brings, if it brings one.
-void pause_openmp(Pause kind);
-
 /// Bytes of memory, held to the limit of the process's container or job.
 int64_t usable_memory();
 

@@ -8,7 +8,7 @@
 #include <cstdlib>
 
 #include "backends/cpu/kernels/target.h"
-#include "base/machine.h"
+#include "base/aten_threads.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 

@@ -2,11 +2,11 @@
 
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/record_function.h>
-#include <c10/util/ParallelGuard.h>
 #include <c10/util/ScopeExit.h>
 
 #include <algorithm>
 
+#include "base/aten_threads.h"
 #include "ddim/base/error.h"
 #include "graph/builder.h"
 #include "graph/interpreter.h"
@@ -140,7 +140,7 @@ class Recorder {
     }
     for (const at::Tensor& tensor : current.written) ledger.prepare_write(tensor, current.varying);
     // A folded constant must not depend on the number of threads.
-    if (!current.varying) serial_.emplace(true);
+    if (!current.varying) serial_.emplace(1);
     current_ = std::move(current);
   }
 
@@ -192,7 +192,7 @@ class Recorder {
   Graph& graph_;
   int depth_ = 0;
   std::optional<Current> current_;
-  std::optional<c10::ParallelGuard> serial_;
+  std::optional<AtenThreads> serial_;
 };
 
 thread_local Recorder* active_recorder = nullptr;

@@ -1,9 +1,8 @@
 #include "runtime/answer_key.h"
 
-#include <ATen/Parallel.h>
-
 #include <cmath>
 
+#include "base/aten_threads.h"
 #include "base/finite.h"
 
 namespace ddim {
@@ -12,7 +11,6 @@ namespace {
 // It gets copies, since it may write to its inputs.
 at::Tensor answer_to(const Network& network, std::vector<at::Tensor> inputs) {
   const c10::InferenceMode inference;
-  at::internal::lazy_init_num_threads();
   for (at::Tensor& input : inputs) input = input.clone();
   try {
     return network(inputs);
@@ -36,8 +34,12 @@ void AnswerKey::ask(const Network& network, std::span<const std::vector<at::Tens
     for (size_t i = start; i < questions_.size(); i += stride) answers_[i] = answer_to(network, questions_[i]);
   };
   if (threads == 1) return answer_every(first, 1);
-  for (size_t i = 0; i < std::min<size_t>(threads, questions.size()); ++i)
-    working_.push_back(std::async(std::launch::async, answer_every, first + i, threads));
+  for (size_t i = 0; i < std::min<size_t>(threads, questions.size()); ++i) {
+    working_.push_back(std::async(std::launch::async, [=] {
+      const AtenThreads serial(1);
+      answer_every(first + i, threads);
+    }));
+  }
 }
 
 double AnswerKey::error_of(const Network& network) {

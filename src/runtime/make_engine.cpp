@@ -1,7 +1,6 @@
-#include <ATen/Parallel.h>
-
 #include "backends/libtorch/libtorch_engine.h"
 #include "backends/workers.h"
+#include "base/aten_threads.h"
 #include "base/machine.h"
 #include "ddim/backends/engine.h"
 #include "ddim/base/error.h"
@@ -30,7 +29,6 @@ Engine make_engine(Module module, const Example& example, EngineOptions options,
       obstacle = cause_of(error);
     }
   }
-  at::set_num_threads(options.threads);
   // If the fault is the model's, this reports it.
   Engine engine = libtorch_engine(module, example, options.threads);
   if (options.batch > 0) engine.batch = options.batch;

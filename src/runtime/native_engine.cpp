@@ -1,8 +1,7 @@
 #include "runtime/native_engine.h"
 
-#include <ATen/Parallel.h>
-
 #include "backends/cpu/executor.h"
+#include "base/aten_threads.h"
 #include "base/machine.h"
 #include "ddim/base/error.h"
 #include "graph/capture.h"
@@ -64,7 +63,7 @@ std::pair<Program, Shape> checked_program(const Module& module, const Example& e
   const bool fast = options.precision == Precision::kFast;
   const bool threaded = is_worth_threads(module, example);
   const Network forward = [&](const std::vector<at::Tensor>& inputs) { return module.forward(inputs).to(at::kFloat); };
-  at::set_num_threads(threaded ? options.threads : 1);
+  std::optional<AtenThreads> threads(std::in_place, threaded ? options.threads : 1);
   auto [graph, answer] = graph::capture(forward, example.inputs, example.shared);
   if (answer.dim() == 0 || answer.size(0) != 1) throw Error("its batch size is frozen in");
   AnswerKey key(example.inputs, answer);
@@ -75,7 +74,7 @@ std::pair<Program, Shape> checked_program(const Module& module, const Example& e
   if (!has_passed) key.ask(forward, affordable(example, flops, fast), threaded ? 1 : options.threads);
   if (threaded) {
     // From here on ATen computes constants, which must not depend on the number of threads.
-    at::set_num_threads(1);
+    threads.emplace(1);
     // Its threads would spin for a fifth of a second more, on the cores that the engine needs.
     pause_openmp(Pause::kRest);
   }

@@ -1,10 +1,10 @@
 #include "backends/cpu/placement.h"
 
-#include <ATen/Parallel.h>
 #include <ATen/ops/from_blob.h>
 #include <fmt/ranges.h>
 
 #include "backends/cpu/layers/elementwise.h"
+#include "base/aten_threads.h"
 #include "ddim/base/error.h"
 #include "graph/interpreter.h"
 
@@ -30,7 +30,7 @@ Layer aten_layer(const graph::Node& node, const std::vector<std::variant<at::Ten
                  const Slot& result) {
   return [=](const Turn& turn) {
     const c10::InferenceMode inference;
-    at::internal::lazy_init_num_threads();
+    const AtenThreads serial(1);
     const Span own = turn.share(turn.images());
     for (const Frame& frame : turn.frames.subspan(own.begin, own.size())) {
       std::vector<at::Tensor> inputs;

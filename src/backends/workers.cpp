@@ -1,52 +1,8 @@
 #include "backends/workers.h"
 
-#include <ATen/Parallel.h>
-#include <c10/core/InferenceMode.h>
-
-#include <atomic>
-#include <exception>
-#include <thread>
-
-#include "base/aten_threads.h"
+#include <algorithm>
 
 namespace ddim {
-namespace {
-
-struct Abandoned {};
-
-void run_shift(const Engine& engine, const Shift& shift, int64_t start, int64_t batch,
-               const std::function<void(const Worker&, int64_t, int64_t)>& work) {
-  // Batches of nearly one size, and as many for each worker.
-  const int64_t batches = shift.workers * ((shift.count / shift.workers + batch - 1) / batch);
-  std::atomic<int64_t> next = 0;
-  std::atomic<bool> failed = false;
-  std::exception_ptr failure;
-  const auto run_worker = [&] {
-    try {
-      const c10::InferenceMode inference;
-      // The native engine brings its own threads, and ATen's sums depend on how many it has.
-      const AtenThreads threads(engine.kind == EngineKind::kNative ? 1 : engine.threads);
-      const Network network = engine.open(shift.threads_each);
-      const Worker worker{
-          [&](const std::vector<at::Tensor>& inputs) { return failed ? throw Abandoned{} : network(inputs); },
-          shift.threads_each};
-      for (int64_t i = next++; i < batches && !failed; i = next++) {
-        const int64_t first = i * shift.count / batches;
-        work(worker, start + first, (i + 1) * shift.count / batches - first);
-      }
-    } catch (...) {
-      if (!failed.exchange(true)) failure = std::current_exception();
-    }
-  };
-  {
-    std::vector<std::jthread> others;
-    for (int i = 1; i < shift.workers; ++i) others.emplace_back(run_worker);
-    run_worker();
-  }
-  if (failure) std::rethrow_exception(failure);
-}
-
-}  // namespace
 
 std::vector<Shift> plan_shifts(int64_t count, int threads, int max_workers) {
   std::vector<Shift> shifts;
@@ -59,12 +15,34 @@ std::vector<Shift> plan_shifts(int64_t count, int threads, int max_workers) {
   return shifts;
 }
 
-void for_each_batch(const Engine& engine, int64_t count, int64_t batch,
-                    const std::function<void(const Worker&, int64_t, int64_t)>& work) {
-  int64_t start = 0;
-  for (const Shift& shift : plan_shifts(count, engine.threads, engine.max_workers)) {
-    run_shift(engine, shift, start, batch, work);
-    start += shift.count;
+void Helpers::run(int others, const std::function<void()>& work) {
+  if (others == 0) return work();
+  Job job{work};
+  std::unique_lock lock(mutex_);
+  for (; idle_ < offers_.size() + others; ++idle_)
+    threads_.emplace_back([this](const std::stop_token& stop) { serve(stop); });
+  offers_.insert(offers_.end(), others, &job);
+  lock.unlock();
+  offered_.notify_all();
+  work();
+  lock.lock();
+  std::erase(offers_, &job);
+  finished_.wait(lock, [&] { return job.running == 0; });
+}
+
+void Helpers::serve(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  while (offered_.wait(lock, stop, [&] { return !offers_.empty(); })) {
+    Job& job = *offers_.back();
+    offers_.pop_back();
+    --idle_;
+    ++job.running;
+    lock.unlock();
+    job.work();
+    lock.lock();
+    ++idle_;
+    --job.running;
+    finished_.notify_all();
   }
 }
 

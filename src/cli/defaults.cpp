@@ -49,11 +49,10 @@ Json flags_in(const Json& record, const CLI::App& command) {
       if (has_field(from, key)) flags[key] = from[key];
     }
   };
-  take(settings, {"model", "seed", "precision", "class", "guidance", "noise", "decoder", "plan"});
-  take(field(record, "overrides", Json::object()),
-       {"shape", "train_steps", "schedule", "beta_start", "beta_end", "zero_terminal_snr", "prediction",
-        "timestep_input", "range", "classes", "null_class"});
-  if (has_field(settings, "conditions")) flags["condition"] = settings["conditions"];
+  take(settings, {"model", "seed", "precision", "class", "guidance", "noise", "decoder", "plan", "conditions",
+                  "negative_conditions"});
+  const Json overrides = field(record, "overrides", Json::object());
+  for_each_override([&](const char* name, auto, auto, const char*, Range) { take(overrides, {name}); });
   if (field<std::string>(record["made_by"], "instruction_set") == "AVX2") flags["avx2"] = true;
   if (has_field(settings, "plan")) return flags;
   take(settings, {"sampler", "timesteps", "spacing", "clip", "final_alpha_bar"});
@@ -79,18 +78,15 @@ void supply_all(CLI::App& command, const Json& flags, const Json& record, const 
     if (supply(command, flag_for(item.key()), words_of(item.value()))) supplied.insert(item.key());
   }
   options.checks.emplace_back([=](const std::filesystem::path&, const Json& made) {
-    for (const auto& [key, flag] : {std::pair{"model", "model"},
-                                    {"noise", "noise"},
-                                    {"decoder", "decoder"},
-                                    {"plan", "plan"},
-                                    {"conditions", "condition"}}) {
+    for (const char* key : {"model", "noise", "decoder", "plan", "conditions", "negative_conditions"}) {
       if (!has_field(record["settings"], key) || !has_field(made["settings"], key) ||
           hashes_in(record["settings"], key) == hashes_in(made["settings"], key))
         continue;
-      if (supplied.contains(flag))
-        throw Error("{} was made with another {} of that name; give it with --{}", path.string(), flag, flag);
+      const std::string flag = flag_for(key);
+      if (supplied.contains(key))
+        throw Error("{} was made with another {} of that name; give it with {}", path.string(), flag.substr(2), flag);
       if (reports_given)
-        say(fmt::format("{} was made with another {}, so the images will differ", path.string(), flag));
+        say(fmt::format("{} was made with another {}, so the images will differ", path.string(), flag.substr(2)));
     }
   });
 }

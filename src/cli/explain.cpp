@@ -53,10 +53,13 @@ void add_explain(CLI::App& app) {
 
   command.get_option("--model")->excludes("--alpha-bar", "--x0", "--eps", "--draws");
   command.get_option("--alpha-bar")->excludes("--schedule", "--train-steps", "--beta-start", "--beta-end");
-  for (const char* flag :
-       {"--count", "--class", "--guidance", "--condition", "--decoder", "--clip", "--shape", "--prediction",
-        "--timestep-input", "--range", "--classes", "--null-class", "--engine", "--precision", "--batch"})
+  for (const char* flag : {"--count", "--class", "--guidance", "--condition", "--negative-condition", "--decoder",
+                           "--clip", "--engine", "--precision", "--batch"})
     command.get_option(flag)->needs("--model");
+  // The example has a schedule, and nothing else of a model.
+  for_each_override([&](const char* name, auto, auto target, const char*, Range) {
+    if (!std::is_invocable_v<decltype(target), Noising>) command.get_option(flag_for(name))->needs("--model");
+  });
   command.callback([=] {
     const Explanation result = explain(*options, make_reporter(*console));
     Json summary = result.scalar ? to_json(*result.scalar)

@@ -3,6 +3,31 @@
 #include "base/text.h"
 
 namespace ddim::cli {
+namespace {
+
+template <class Value>
+void add_override(const Flags& flags, const std::string& flag, std::optional<Value>& target, const std::string& help,
+                  Range bounds) {
+  if constexpr (std::is_same_v<Value, bool>) {
+    flags.toggle(flag, target, help);
+  } else if constexpr (std::is_arithmetic_v<Value>) {
+    flags.number<Value>(flag, target, help, static_cast<Value>(bounds.low), static_cast<Value>(bounds.high));
+  } else if constexpr (NamedEnum<Value>) {
+    flags.choice<Value>(flag, target, help);
+  } else if constexpr (std::is_same_v<Value, Range>) {
+    flags.range(flag, target, help);
+  } else if constexpr (std::is_same_v<Value, Shape>) {
+    flags.text(flag, "CxHxW", help, [=, &target](const std::string& text) {
+      target.emplace();
+      for (const std::string& word : split_list(text, "xX,"))
+        target->push_back(parse_value<int64_t>("each length in " + flag, word, bounds.low, bounds.high));
+    });
+  } else {
+    flags.text(flag, "NAME", help, [&target](const std::string& text) { target = text; });
+  }
+}
+
+}  // namespace
 
 std::string flag_for(std::string_view option) {
   for (const auto& [name, flag] : {std::pair{"method", "--sampler"},
@@ -46,10 +71,6 @@ CLI::Option* Flags::range(const std::string& flag, std::optional<Range>& target,
   });
 }
 
-CLI::Option* Flags::toggle(const std::string& flag, bool& target, const std::string& help) const {
-  return command_.add_flag(flag, target, help)->group(section_);
-}
-
 CLI::Option* Flags::path(const std::string& flag, std::filesystem::path& target, const std::string& kind,
                          const std::string& help) const {
   return text(flag, kind, help, [flag, &target](const std::string& word) {
@@ -69,24 +90,9 @@ void add_model_flags(CLI::App& command, JobOptions& options) {
              });
 
   const Flags flags(command, "How the model was trained, where it does not say");
-  TrainingOverrides& training = options.training;
-  flags.text("--shape", "CxHxW", "One sample's shape, such as 1x28x28", [&](const std::string& text) {
-    training.shape.emplace();
-    for (const std::string& word : split_list(text, "xX,")) {
-      training.shape->push_back(parse_value<int64_t>("each length in --shape", word, 1, 1 << 26));
-    }
+  for_each_override([&](const char* name, auto field, auto, const char* help, Range bounds) {
+    add_override(flags, flag_for(name), options.training.*field, help, bounds);
   });
-  flags.number<int>("--train-steps", training.train_steps, "The number of training timesteps, T", 1, kMaxTrainSteps);
-  flags.text("--schedule", "NAME", "linear, scaled-linear, cosine, sigmoid, or an .npy of betas",
-             [&](const std::string& text) { training.schedule = text; });
-  flags.number<double>("--beta-start", training.beta_start, "The first beta [0.0001]", 0, 1);
-  flags.number<double>("--beta-end", training.beta_end, "The last beta [0.02]", 0, 1);
-  flags.toggle("--zero-terminal-snr", training.zero_terminal_snr, "The schedule was rescaled to end in pure noise");
-  flags.choice<Prediction>("--prediction", training.prediction, "What the network answers [eps]");
-  flags.choice<TimestepInput>("--timestep-input", training.timestep_input, "How it takes t [int64]");
-  flags.range("--range", training.range, "The range of the training data [-1,1]");
-  flags.number<int64_t>("--classes", training.classes, "How many classes it has", 0, 1'000'000);
-  flags.number<int64_t>("--null-class", training.null_class, "The label that means \"no class\"", 0, 1'000'000);
 }
 
 void add_image_flags(CLI::App& command, ImageOptions& options) {
@@ -103,10 +109,12 @@ void add_input_flags(CLI::App& command, ImageOptions& options) {
       .text("--class", "K,...", "Classes by number or name, taken in turn [all]",
             [&](const std::string& list) { options.classes = split_list(list); });
   Flags(command, "Images").number<double>("--guidance", options.guidance, "The weight of classifier-free guidance [1]");
-  command.add_option("--condition", options.conditions, "A further input of the model; repeat for more")
-      ->type_name("X.npy")
-      ->allow_extra_args(false)
-      ->group("Images");
+  const auto add_arrays = [&](const char* flag, std::vector<std::filesystem::path>& paths, const char* help) {
+    command.add_option(flag, paths, help)->type_name("X.npy")->allow_extra_args(false)->group("Images");
+  };
+  add_arrays("--condition", options.conditions, "A further input of the model; repeat for more");
+  add_arrays("--negative-condition", options.negative_conditions,
+             "What guidance moves away from, in place of each --condition");
 }
 
 void add_engine_flags(CLI::App& command, EngineOptions& options) {

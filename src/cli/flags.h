@@ -47,9 +47,13 @@ class Flags {
   CLI::Option* text(const std::string& flag, const std::string& kind, const std::string& help,
                     const std::function<void(const std::string&)>& take) const;
   CLI::Option* range(const std::string& flag, std::optional<Range>& target, const std::string& help) const;
-  CLI::Option* toggle(const std::string& flag, bool& target, const std::string& help) const;
   CLI::Option* path(const std::string& flag, std::filesystem::path& target, const std::string& kind,
                     const std::string& help) const;
+
+  template <class Target>
+  CLI::Option* toggle(const std::string& flag, Target& target, const std::string& help) const {
+    return command_.add_flag(flag, target, help)->group(section_);
+  }
 
   template <class T, class Target>
   CLI::Option* number(const std::string& flag, Target& target, const std::string& help,

@@ -7,10 +7,10 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "backends/cpu/kernels/target.h"
 #include "base/aten_threads.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "runtime/make_engine.h"
 
 namespace ddim::cli {
 namespace {
@@ -20,7 +20,7 @@ constexpr int kSignalStatus = 128;
 
 std::string describe_version() {
   return fmt::format("ddim {}\nLibTorch {}\ninstruction set {}\nGPU none: this build runs on the CPU", DDIM_VERSION,
-                     TORCH_VERSION, cpu::current_target().name);
+                     TORCH_VERSION, choose_backend({}).instruction_set());
 }
 
 // Otherwise an output file could take the number of a closed stream, and receive its messages.

@@ -49,10 +49,9 @@ void add_quality(std::vector<ComparedRow>& rows, const Job& job, const Images& i
   for (ComparedRow& row : rows) {
     const auto [entry, is_new] = known.try_emplace(solver_settings(row.solver));
     const std::string title = fmt::format("{}", fmt::join(label_of(row.solver), ", "));
-    const auto next = [&, part = images](int64_t count) mutable {
-      part.count = count;
-      const at::Tensor samples = job.sampler->sample(row.solver.plan, part, reporter.stage(title));
-      part.first += count;
+    const auto next = [&, done = int64_t{0}](int64_t count) mutable {
+      const at::Tensor samples = job.sampler->sample(row.solver.plan, images.part(done, count), reporter.stage(title));
+      done += count;
       return to_pixels(samples, job.sampler->training().range);
     };
     if (is_new) entry->second = frechet_distance(judge.measure({images.count, next}, title), reference);

@@ -2,19 +2,14 @@
 
 #include "base/machine.h"
 #include "io/file_stamps.h"
-#include "models/torchscript.h"
 #include "models/training_json.h"
-#include "runtime/native_engine.h"
 
 namespace ddim {
 
 Job make_job(Model model, const JobOptions& options, const Reporter& reporter) {
   const Images images = choose_images(model.training, options.images);
-  std::optional<Model> decoder;
-  if (!options.decoder.empty()) decoder = load_torchscript(options.decoder, reporter.notify);
-  return {
-      std::make_shared<const Sampler>(std::move(model), images, options.engine, reporter.notify, std::move(decoder)),
-      images};
+  if (!options.decoder.empty()) model.decoder = load_module(options.decoder, reporter.notify);
+  return {std::make_shared<const Sampler>(std::move(model), images, options.engine, reporter.notify), images};
 }
 
 Model load_for(const JobOptions& options, const SolverOptions& solver, const Reporter& reporter) {
@@ -35,9 +30,9 @@ void JobCache::make_room() {
 
 Job JobCache::prepare(const JobOptions& options, const Reporter& reporter, const SolverOptions& solver) {
   const EngineOptions& engine = options.engine;
-  const std::string key = dump_json({options.model, to_json(options.training), options.decoder, engine.kind,
-                                     engine.precision, engine.threads, engine.batch, engine.profile});
-  if (engine.avx2_at_most) hold_to_avx2();
+  const std::string key =
+      dump_json({options.model, to_json(options.training), options.decoder, engine.kind, engine.precision,
+                 engine.threads, engine.batch, engine.profile, engine.avx2_at_most});
   std::erase_if(entries_, [&](const Entry& entry) { return entry.key == key && !entry.is_current(); });
   for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
     if (entry->key != key) continue;

@@ -19,11 +19,13 @@ Json make_record(const JobOptions& options, const Job& job) {
   if (!job.images.classes.empty()) {
     const bool all = options.images.classes.empty() || options.images.classes == std::vector<std::string>{"all"};
     settings["class"] = all ? Json("all") : Json(job.images.classes);
-    settings["guidance"] = job.images.guidance;
   }
+  if (!job.images.classes.empty() || !job.images.negative.conditions.empty())
+    settings["guidance"] = job.images.guidance;
   if (!options.images.noise.empty()) settings["noise"] = identify(options.images.noise);
   if (!options.decoder.empty()) settings["decoder"] = sampler.decoder();
   for (const auto& path : options.images.conditions) settings["conditions"].push_back(identify(path));
+  for (const auto& path : options.images.negative_conditions) settings["negative_conditions"].push_back(identify(path));
   TrainingOverrides overrides = options.training;
   if (overrides.schedule) overrides.schedule = std::filesystem::path(*overrides.schedule).filename();
   return {{"format", kRecordFormat},

@@ -6,7 +6,7 @@ namespace ddim {
 
 std::vector<LayerKind> layer_table(const Engine& engine) {
   std::vector<LayerKind> kinds;
-  for (const LayerProfile& layer : engine.profile ? engine.profile() : std::vector<LayerProfile>{}) {
+  for (const LayerProfile& layer : engine.take_profile()) {
     const auto kind = std::ranges::find(kinds, layer.name, &LayerKind::name);
     if (kind == kinds.end()) {
       kinds.push_back({layer, 1});

@@ -50,11 +50,9 @@ std::optional<Shard> place_in_job_array() {
 
 }  // namespace
 
-Images Shard::share_of(Images all) const {
+Images Shard::share_of(const Images& all) const {
   const int64_t start = all.count * index / count;
-  all.count = all.count * (index + 1) / count - start;
-  all.first += start;
-  return all;
+  return all.part(start, all.count * (index + 1) / count - start);
 }
 
 std::filesystem::path Shard::name_for(std::filesystem::path file) const {

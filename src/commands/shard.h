@@ -12,7 +12,7 @@ struct Shard {
   int64_t count = 1;
 
   /// A run of consecutive images, which may be empty.
-  Images share_of(Images all) const;
+  Images share_of(const Images& all) const;
   /// NAME.2-of-8.npy for NAME.npy.
   std::filesystem::path name_for(std::filesystem::path file) const;
 };

@@ -34,13 +34,12 @@ TuneResult tune(const TuneOptions& options, const Reporter& reporter) {
   Job job = prepare_job(options.job, reporter, SolverOptions{.steps = options.steps});
   const Sampler& sampler = *job.sampler;
   const Training& training = sampler.training();
-  const bool count_is_set =
-      options.job.images.count ||
-      std::ranges::any_of(job.images.conditions, [](const at::Tensor& rows) { return rows.size(0) > 1; });
-  Images unseen = job.images;
-  if (!count_is_set) unseen.count = default_count(training);
-  unseen.first = job.images.count = unseen.count * 2 / 3;
-  unseen.count -= unseen.first;
+  const auto has_rows = [](const Rows& rows) { return rows.array().size(0) > 1; };
+  const bool count_is_set = options.job.images.count || std::ranges::any_of(job.images.conditions, has_rows) ||
+                            std::ranges::any_of(job.images.negative.conditions, has_rows);
+  const int64_t count = count_is_set ? job.images.count : default_count(training);
+  job.images.count = count * 2 / 3;
+  const Images unseen = job.images.part(job.images.count, count - job.images.count);
   check_size(job.images, training);
 
   const Ownership owner({options.output.path}, reporter);

@@ -219,16 +219,15 @@ at::Tensor run_recorded(Recorder& recorder, const Network& network, const std::v
 
 }  // namespace
 
-Capture capture(const Network& network, const std::vector<at::Tensor>& inputs, int shared) {
+Capture capture(const Network& network, const std::vector<at::Tensor>& inputs, std::span<const Varies> rates) {
   const c10::InferenceMode inference;
   Capture result;
   Recorder recorder(result.graph);
   std::vector<at::Tensor> copies;
   for (int i = 0; i < std::ssize(inputs); ++i) {
     const at::Tensor& input = copies.emplace_back(inputs[i].clone(at::MemoryFormat::Contiguous));
-    const Varies varies = i >= 1 && i <= shared ? Varies::kByStep : Varies::kByImage;
     recorder.ledger.note_created(input,
-                                 result.graph.add({Input{i}, {}, input.sizes().vec(), input.scalar_type(), varies}));
+                                 result.graph.add({Input{i}, {}, input.sizes().vec(), input.scalar_type(), rates[i]}));
   }
 
   const at::Tensor random_state = at::detail::getDefaultCPUGenerator().get_state();

@@ -11,8 +11,7 @@ struct Capture {
 };
 
 /// Runs the network once and notes each operator that depends on an input; sizes, branches on sizes and constants
-/// fold away. The `shared` inputs after the first vary by step, the others by image. Throws, with the reason, if
-/// another call might do something else.
-Capture capture(const Network& network, const std::vector<at::Tensor>& inputs, int shared);
+/// fold away. `rates` says how each input varies. Throws, with the reason, if another call might do something else.
+Capture capture(const Network& network, const std::vector<at::Tensor>& inputs, std::span<const Varies> rates);
 
 }  // namespace ddim::graph

@@ -13,7 +13,7 @@ std::string Call::name() const {
 
 Value Graph::add(Node node) {
   for (const Value input : node.inputs) {
-    if (input != kAbsent) node.varies = std::max(node.varies, nodes_[input].varies);
+    if (input != kAbsent) node.varies = node.varies | nodes_[input].varies;
   }
   nodes_.push_back(std::move(node));
   return size() - 1;

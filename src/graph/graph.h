@@ -111,8 +111,12 @@ struct Attention {
 using Op = std::variant<Input, Constant, Call, View, Concat, Pad, Upsample, Arithmetic, Activate, Prepare, Convolve,
                         MatMul, Softmax, Attention>;
 
-/// What varies by step depends on the timestep and label alone, so many images share it.
-enum class Varies { kNever, kByStep, kByImage };
+/// How often a value changes. By step, it depends on the timestep and perhaps the label, so many images share it. By
+/// request, it depends on the conditions and perhaps the label, so all of an image's steps share it. The rest is
+/// worked out by image, at every call. A value has the bits of all its inputs.
+enum class Varies : unsigned { kNever = 0, kByLabel = 0b001, kByStep = 0b011, kByRequest = 0b101, kByImage = 0b111 };
+
+constexpr Varies operator|(Varies a, Varies b) { return Varies{static_cast<unsigned>(a) | static_cast<unsigned>(b)}; }
 
 struct Node {
   Op op;

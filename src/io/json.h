@@ -9,6 +9,7 @@
 #include "ddim/base/error.h"
 #include "ddim/base/identity.h"
 #include "ddim/base/names.h"
+#include "ddim/base/range.h"
 
 template <ddim::NamedEnum Enum>
 struct nlohmann::adl_serializer<Enum> {
@@ -22,6 +23,14 @@ struct nlohmann::adl_serializer<Enum> {
 template <>
 struct nlohmann::adl_serializer<ddim::Identity> {
   static void to_json(json& target, const ddim::Identity& file) { target = {{"name", file.name}, {"hash", file.hash}}; }
+};
+
+template <>
+struct nlohmann::adl_serializer<ddim::Range> {
+  static void to_json(json& target, ddim::Range range) { target = {range.low, range.high}; }
+  static void from_json(const json& source, ddim::Range& range) {
+    range = {source.at(0).get<double>(), source.at(1).get<double>()};
+  }
 };
 
 namespace ddim {

@@ -72,7 +72,7 @@ Model find_model(const std::string& source, FileStamps& stamps, const Reporter& 
     const fs::path path = bundled_file("", source, ".pt");
     if (path.empty()) throw Error("the bundled {} is missing from beside libddim; install ddim again", source);
     Model model = load_torchscript(path, reporter.notify);
-    model.identity.name = source;
+    model.denoiser.identity.name = source;
     return model;
   }
   if (fs::is_directory(source)) return from_folder(source, stamps, reporter.notify);
@@ -93,7 +93,7 @@ Model load_model(const std::string& source, const TrainingOverrides& overrides, 
   if (overrides.schedule) stamps.add(*overrides.schedule);
   Model model = find_model(source, stamps, reporter);
   model.is_current = [stamps] { return stamps.are_current(); };
-  model.training = settle_training(model.training, overrides, model.identity.name, reporter.notify);
+  model.training = settle_training(model.training, overrides, model.denoiser.identity.name, reporter.notify);
   return model;
 }
 

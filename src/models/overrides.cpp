@@ -12,7 +12,6 @@ namespace ddim {
 namespace {
 
 constexpr int64_t kMaxSampleValues = int64_t{1} << 26U;
-constexpr int64_t kMaxClasses = 1'000'000;
 
 bool names_a_file(const std::optional<std::string>& schedule) { return schedule && !from_name<BetaCurve>(*schedule); }
 
@@ -52,20 +51,16 @@ std::vector<double> read_betas(const std::string& path) {
   return {betas.const_data_ptr<double>(), betas.const_data_ptr<double>() + betas.numel()};
 }
 
-void override_schedule(Training& training, const TrainingOverrides& overrides) {
+void override_schedule(Noising& noising, const TrainingOverrides& overrides) {
   if (overrides.schedule) {
     const std::optional<BetaCurve> curve = from_name<BetaCurve>(*overrides.schedule);
-    training.curve = curve.value_or(training.curve);
-    training.betas = curve ? std::vector<double>{} : read_betas(*overrides.schedule);
-    if (!curve) training.train_steps = static_cast<int>(training.betas.size());
+    noising.curve = curve.value_or(noising.curve);
+    noising.betas = curve ? std::vector<double>{} : read_betas(*overrides.schedule);
+    if (!curve) noising.train_steps = static_cast<int>(noising.betas.size());
   }
-  if ((overrides.beta_start || overrides.beta_end) && !training.uses_beta_ends()) {
+  if ((overrides.beta_start || overrides.beta_end) && !noising.uses_beta_ends()) {
     throw UsageError("this model's schedule has no use for `beta_start` or `beta_end`; drop them or change `schedule`");
   }
-  training.train_steps = overrides.train_steps.value_or(training.train_steps);
-  training.beta_start = overrides.beta_start.value_or(training.beta_start);
-  training.beta_end = overrides.beta_end.value_or(training.beta_end);
-  training.zero_terminal_snr |= overrides.zero_terminal_snr;
 }
 
 void check(const Training& training) {
@@ -105,18 +100,14 @@ Training settle_training(const Training& stored, const TrainingOverrides& overri
   require_essentials(stored, overrides, model_name);
   Training training = stored;
   override_schedule(training, overrides);
-  training.shape = overrides.shape.value_or(training.shape);
-  training.prediction = overrides.prediction.value_or(training.prediction);
-  training.timestep_input = overrides.timestep_input.value_or(training.timestep_input);
-  if (overrides.range) {
-    training.range = *overrides.range;
-    training.clip_range.reset();
-  }
-  if (overrides.null_class) training.null_class = overrides.null_class;
-  if (overrides.classes && *overrides.classes != training.classes) {
-    training.classes = *overrides.classes;
-    training.class_names.clear();
-  }
+  if (overrides.range) training.clip_range.reset();
+  if (overrides.classes && *overrides.classes != training.classes) training.class_names.clear();
+  for_each_override([&](const char*, auto field, auto target, const char*, Range) {
+    // A schedule has first to be looked up or read.
+    if constexpr (requires { training.*target = *(overrides.*field); }) {
+      if (overrides.*field) training.*target = *(overrides.*field);
+    }
+  });
   check(training);
   if (stored.train_steps == 0) report_assumptions(training, overrides, notify);
   return training;

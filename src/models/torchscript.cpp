@@ -134,21 +134,26 @@ Module module_of(jit::Module script, const std::string& name, const Notify& noti
 Model load_torchscript(const std::filesystem::path& path, const Notify& notify) {
   check_archive(path);
   jit::ExtraFilesMap extra{{"ddim.json", ""}};
-  Model model{identify(path)};
+  const Identity identity = identify(path);
+  Model model;
   try {
-    model.module =
-        module_of(jit::load(path.string(), at::kCPU, extra, /*load_debug_files=*/false), model.identity.name, notify);
+    model.denoiser =
+        module_of(jit::load(path.string(), at::kCPU, extra, /*load_debug_files=*/false), identity.name, notify);
   } catch (const std::exception& error) {
     throw Error("LibTorch cannot load {}: {}; copy or export it again", path.string(), cause_of(error));
   }
-  model.module.hash = model.identity.hash;
-  model.module.bytes = static_cast<int64_t>(std::filesystem::file_size(path));
+  model.denoiser.identity = identity;
+  model.denoiser.bytes = static_cast<int64_t>(std::filesystem::file_size(path));
   if (const std::string& text = extra["ddim.json"]; !text.empty()) {
     const std::string origin = fmt::format("the ddim.json in {}", path.string());
     const Json json = parse_json(text, origin);
     model.training = within(origin, [&] { return training_from_json(json); });
   }
   return model;
+}
+
+Module load_module(const std::filesystem::path& path, const Notify& notify) {
+  return load_torchscript(path, notify).denoiser;
 }
 
 }  // namespace ddim

@@ -8,11 +8,6 @@ namespace {
 
 constexpr int kFormat = 2;
 
-Range range_field(const Json& json, const char* key) {
-  const auto ends = field<std::array<double, 2>>(json, key);
-  return {ends[0], ends[1]};
-}
-
 // A schedule of the file's own stands in for the scheduler's, which then need not be one that is implemented.
 Training from_scheduler(const Json& json) {
   auto config = field<Json>(json, "scheduler");
@@ -30,7 +25,7 @@ Training training_from_json(const Json& json) {
                                "zero_terminal_snr", "prediction", "timestep_input", "range", "clip", "clip_range",
                                "variance_output", "threshold", "classes", "null_class", "latent", "scheduler"});
   const bool has_scheduler = has_field(json, "scheduler");
-  Training training = has_scheduler ? from_scheduler(json) : Training{};
+  Training training = has_scheduler ? from_scheduler(json) : Training();
   training.shape = field<std::vector<int64_t>>(json, "shape");
   if (has_field(json, "betas")) {
     training.betas = field<std::vector<double>>(json, "betas");
@@ -49,8 +44,8 @@ Training training_from_json(const Json& json) {
   // In format 1, true says no more than an absent field does.
   if (json["format"] == 1 && training.clip == true) training.clip.reset();
   training.latent = field(json, "latent", false);
-  if (has_field(json, "range")) training.range = range_field(json, "range");
-  if (has_field(json, "clip_range")) training.clip_range = range_field(json, "clip_range");
+  if (has_field(json, "range")) training.range = field<Range>(json, "range");
+  if (has_field(json, "clip_range")) training.clip_range = field<Range>(json, "clip_range");
   if (has_field(json, "threshold")) {
     training.threshold = {field<double>(json["threshold"], "quantile"), field<double>(json["threshold"], "limit")};
   }
@@ -71,14 +66,14 @@ Json to_json(const Training& training) {
             {"prediction", training.prediction},
             {"timestep_input", training.timestep_input},
             {"variance_output", training.variance_output},
-            {"range", {training.range.low, training.range.high}}};
+            {"range", training.range}};
   if (training.clip) json["clip"] = *training.clip;
   if (training.betas.empty()) {
     json.update({{"schedule", training.curve}, {"beta_start", training.beta_start}, {"beta_end", training.beta_end}});
   } else {
     json["betas"] = training.betas;
   }
-  if (training.clip_range) json["clip_range"] = {training.clip_range->low, training.clip_range->high};
+  if (training.clip_range) json["clip_range"] = *training.clip_range;
   if (training.threshold)
     json["threshold"] = {{"quantile", training.threshold->quantile}, {"limit", training.threshold->limit}};
   if (training.classes > 0)
@@ -99,20 +94,9 @@ Json brief_training(const Training& training) {
 
 Json to_json(const TrainingOverrides& overrides) {
   Json json = Json::object();
-  const auto put = [&](const char* key, const auto& value) {
-    if (value) json[key] = *value;
-  };
-  put("shape", overrides.shape);
-  put("train_steps", overrides.train_steps);
-  put("schedule", overrides.schedule);
-  put("beta_start", overrides.beta_start);
-  put("beta_end", overrides.beta_end);
-  if (overrides.zero_terminal_snr) json["zero_terminal_snr"] = true;
-  put("prediction", overrides.prediction);
-  put("timestep_input", overrides.timestep_input);
-  put("classes", overrides.classes);
-  put("null_class", overrides.null_class);
-  if (overrides.range) json["range"] = {overrides.range->low, overrides.range->high};
+  for_each_override([&](const char* name, auto field, auto, const char*, Range) {
+    if (overrides.*field) json[name] = *(overrides.*field);
+  });
   return json;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ddim/sampling/training.h"
+#include "ddim/models/overrides.h"
 #include "io/json.h"
 
 namespace ddim {

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <future>
+#include <span>
 
-#include "ddim/backends/engine.h"
+#include "ddim/base/network.h"
 
 namespace ddim {
 

@@ -104,7 +104,7 @@ class Fitter {
     Step step{.timestep = converged_.plan[place].timestep, .alpha_bar = converged_.plan[place].alpha_bar};
     step.add(clamps() ? Term::Of::kClampedX0 : Term::Of::kRawX0, 0, 1);
     Images from = images_;
-    from.noise = rows_of(x);
+    from.noise = x;
     return sampler_.sample({step}, from);
   }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ddim/backends/engine.h"
 #include "ddim/runtime/choose_images.h"
+#include "runtime/make_engine.h"
 
 namespace ddim {
 
@@ -10,6 +10,6 @@ namespace ddim {
 Example example_for(const Training& training, const Images& images);
 
 /// The same for a decoder of that model's samples.
-Example decoder_example_for(const Training& training);
+Example decoder_example_for(const SampleSpace& space);
 
 }  // namespace ddim

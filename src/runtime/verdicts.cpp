@@ -4,7 +4,6 @@
 
 #include <cstdlib>
 
-#include "backends/cpu/kernels/target.h"
 #include "ddim/base/error.h"
 #include "ddim/base/names.h"
 #include "io/file.h"
@@ -32,12 +31,12 @@ std::string hash_of(const std::vector<at::Tensor>& inputs) {
 
 }  // namespace
 
-Verdict::Verdict(const Module& module, const Example& example, Precision precision) {
-  if (module.hash.empty() || cache_folder().empty()) return;
+Verdict::Verdict(const Module& module, const Example& example, Precision precision, std::string_view instruction_set) {
+  if (module.identity.hash.empty() || cache_folder().empty()) return;
   static const std::string kBuild = fs::exists(library_file()) ? identify(library_file()).hash : "";
   if (kBuild.empty()) return;
-  key_ = fmt::format("{} {} {} {} {} {}", kBuild, TORCH_VERSION, cpu::current_target().name, name_of(precision),
-                     module.hash, hash_of(example.inputs));
+  key_ = fmt::format("{} {} {} {} {} {}", kBuild, TORCH_VERSION, instruction_set, name_of(precision),
+                     module.identity.hash, hash_of(example.inputs));
   for (const std::vector<at::Tensor>& inputs : example.others) key_ += " " + hash_of(inputs);
   file_ = cache_folder() / hash_text(key_).substr(0, 2);
 }

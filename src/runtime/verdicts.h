@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-#include "ddim/backends/engine.h"
+#include "runtime/make_engine.h"
 
 namespace ddim {
 
@@ -12,7 +12,7 @@ namespace ddim {
 class Verdict {
  public:
   /// It holds only for these weights, inputs, precision and instructions, and for this very build of ddim.
-  Verdict(const Module& module, const Example& example, Precision precision);
+  Verdict(const Module& module, const Example& example, Precision precision, std::string_view instruction_set);
 
   bool has_passed() const;
   void note_passed() const;

@@ -2,7 +2,6 @@
 
 #include <ATen/ops/cat.h>
 #include <ATen/ops/full.h>
-#include <ATen/ops/full_like.h>
 
 #include <cmath>
 
@@ -10,12 +9,6 @@
 
 namespace ddim {
 namespace {
-
-at::Tensor timestep_input(const Training& training, int timestep, int64_t count) {
-  if (training.timestep_input == TimestepInput::kInt64) return at::full({count}, timestep, at::kLong);
-  const float scale = training.timestep_input == TimestepInput::kRescaled ? 1000.0 / training.train_steps : 1;
-  return at::full({count}, static_cast<float>(timestep) * scale, at::kFloat);
-}
 
 at::Tensor to_x0(Prediction prediction, const at::Tensor& answer, const at::Tensor& x, double a) {
   if (prediction == Prediction::kX0) return answer;
@@ -34,39 +27,33 @@ at::Tensor to_deviation(VarianceOutput kind, const at::Tensor& answer, VarianceB
 
 }  // namespace
 
-std::vector<at::Tensor> network_inputs(const Training& training, const at::Tensor& x, int timestep,
-                                       const Conditioning& conditioning) {
-  std::vector<at::Tensor> inputs{x, timestep_input(training, timestep, x.size(0))};
-  if (conditioning.labels.defined()) inputs.push_back(conditioning.labels);
-  inputs.insert(inputs.end(), conditioning.conditions.begin(), conditioning.conditions.end());
-  return inputs;
+at::Tensor timestep_input(TimestepInput kind, int train_steps, int timestep, int64_t count) {
+  if (kind == TimestepInput::kInt64) return at::full({count}, timestep, at::kLong);
+  const float scale = kind == TimestepInput::kRescaled ? 1000.0 / train_steps : 1;
+  return at::full({count}, static_cast<float>(timestep) * scale, at::kFloat);
 }
 
-Denoiser make_denoiser(Network network, const Training& training, Conditioning conditioning) {
-  return [network = std::move(network), training, conditioning = std::move(conditioning)](const at::Tensor& x,
-                                                                                          const Step& step) {
-    const at::Tensor answer = network(network_inputs(training, x, step.timestep, conditioning));
-    const int64_t channels = x.size(1);
-    Estimate estimate{to_x0(training.prediction, answer.narrow(1, 0, channels), x, step.alpha_bar)};
-    if (step.learned) {
-      estimate.deviation = to_deviation(training.variance_output, answer.narrow(1, channels, channels), *step.learned);
-    }
-    return estimate;
-  };
+Denoiser make_denoiser(Network network, const Convention& convention, int train_steps) {
+  return
+      [network = std::move(network), train_steps, takes = convention.timestep_input, prediction = convention.prediction,
+       variance = convention.variance_output](const at::Tensor& x, const Step& step) {
+        const at::Tensor answer = network({x, timestep_input(takes, train_steps, step.timestep, x.size(0))});
+        const int64_t channels = x.size(1);
+        Estimate estimate{to_x0(prediction, answer.narrow(1, 0, channels), x, step.alpha_bar)};
+        if (step.learned) {
+          estimate.deviation = to_deviation(variance, answer.narrow(1, channels, channels), *step.learned);
+        }
+        return estimate;
+      };
 }
 
-Network guided(Network network, int64_t null_class, double weight, int64_t channels) {
-  return [=, network = std::move(network)](const std::vector<at::Tensor>& inputs) {
-    constexpr size_t kLabel = 2;
-    std::vector<at::Tensor> both;
-    both.reserve(inputs.size());
-    for (const at::Tensor& input : inputs) {
-      both.push_back(at::cat({input, both.size() == kLabel ? at::full_like(input, null_class) : input}));
-    }
-    const std::vector<at::Tensor> answers = network(both).chunk(2);
-    // A learned variance, in the channels beyond, stays the class's own.
-    const at::Tensor null = answers[1].narrow(1, 0, channels);
-    answers[0].narrow(1, 0, channels).sub_(null).mul_(weight).add_(null);
+Network guided(Network both, double weight, int64_t channels) {
+  return [=, both = std::move(both)](std::vector<at::Tensor> inputs) {
+    for (at::Tensor& input : inputs) input = at::cat({input, input});
+    const std::vector<at::Tensor> answers = both(inputs).chunk(2);
+    // A learned variance, in the channels beyond, stays the positive one.
+    const at::Tensor negative = answers[1].narrow(1, 0, channels);
+    answers[0].narrow(1, 0, channels).sub_(negative).mul_(weight).add_(negative);
     return answers[0];
   };
 }
@@ -80,14 +67,13 @@ Denoiser masked(Denoiser denoise, at::Tensor mask, at::Tensor known) {
   };
 }
 
-at::Tensor clamp_estimate(const Training& training, const at::Tensor& x0) {
-  if (!training.threshold) {
-    const Range range = training.clip_range.value_or(training.range);
+at::Tensor clamp_estimate(const SampleSpace& space, const at::Tensor& x0) {
+  if (!space.threshold) {
+    const Range range = space.clip_range.value_or(space.range);
     return x0.clamp(range.low, range.high);
   }
   const at::Tensor rows = x0.flatten(1);
-  const at::Tensor bound =
-      rows.abs().quantile(training.threshold->quantile, 1, true).clamp(1, training.threshold->limit);
+  const at::Tensor bound = rows.abs().quantile(space.threshold->quantile, 1, true).clamp(1, space.threshold->limit);
   return rows.clamp(bound.neg(), bound).div(bound).view(x0.sizes());
 }
 

@@ -13,7 +13,7 @@ add_subdirectory(${GOOGLETEST_SOURCE} googletest)
 
 add_compile_options(-Wall -Wextra)
 include(../../cmake/kernels.cmake)
-file(GLOB_RECURSE sources ${root}/src/base/*.cpp ${root}/src/backends/cpu/*.cpp ${root}/src/graph/*.cpp ${root}/tests/backends/cpu/*.cpp
+file(GLOB_RECURSE sources ${root}/src/base/*.cpp ${root}/src/backends/*.cpp ${root}/src/graph/*.cpp ${root}/tests/backends/cpu/*.cpp
                           ${root}/tests/graph/cases.cpp ${root}/tests/graph/random_network.cpp)
 list(REMOVE_ITEM sources ${kernel_sources})
 add_executable(engine_tests ${sources})

@@ -74,6 +74,35 @@ def test_signals_with_conditions_go_to_an_array_unclamped(ddim, tmp_path):
     assert ddim.summary["engine"] == "tuned"
 
 
+@pytest.mark.parametrize("engine", ["tuned", "libtorch"])
+def test_guidance_moves_away_from_a_negative_condition(ddim, tmp_path, engine):
+    policy, seen, blank, goal = Policy(), torch.randn(5, 5), torch.randn(1, 5), torch.tensor([3])
+    for name, array in {"seen": seen, "blank": blank, "goal": goal}.items():
+        np.save(tmp_path / f"{name}.npy", array)
+
+    def guided(x, t):
+        negative = policy(x, t, blank, goal)
+        return negative + 2.5 * (policy(x, t, seen, goal) - negative)
+
+    flags = ["--model", save_script(policy, tmp_path / "m.pt", shape=[2, 11]), "--steps", 10, "--engine", engine]
+    flags += ["--condition", "seen.npy", "--condition", "goal.npy"]
+    negative = ["--negative-condition", "blank.npy", "--negative-condition", "goal.npy"]
+    expected = diffusers_loop(guided, DDIMScheduler(clip_sample=False, **TRAILING), (2, 11), 5, 10)
+    assert relative_error(ddim.array(*flags, *negative, "--guidance", 2.5), expected) < 1e-5
+    (tmp_path / "result.npy").rename(tmp_path / "all.npy")
+    (tmp_path / "result.npy.json").rename(tmp_path / "all.npy.json")
+    assert relative_error(ddim.array("--from", "all.npy", "--first", 3, "--count", 2), expected[3:]) < 1e-5
+    ddim.json("sample", "--from", "all.npy", "--shard", "1/2", "--out", "part.npy")
+    assert relative_error(np.load(tmp_path / "part.1-of-2.npy"), expected[2:]) < 1e-5
+
+    sample = ["sample", *flags, "--out", "all.npy"]
+    ddim.refuses(*sample, *negative, status=2, saying="--negative-condition needs --guidance")
+    ddim.refuses(*sample, "--guidance", 2.5, status=2, saying="give --negative-condition")
+    ddim.refuses(*sample, "--guidance", 2.5, *negative[:2], status=2, saying="for each of --condition")
+    other = ["--negative-condition", "seen.npy", *negative[2:]]
+    ddim.refuses(*sample, "--guidance", 2.5, *other, saying="was made with negative_conditions")
+
+
 @pytest.mark.parametrize(("kind", "scale"), [("float", 1), ("rescaled", 4)])
 def test_float_timesteps(ddim, tmp_path, kind, scale):
     class WantsFloats(Tiny):

@@ -102,7 +102,7 @@ void jobs(std::string_view bytes) {
     CLI::App command;
     cli::SampleFlags flags(command);
     flags.parse(split_words(plain_text(bytes)));
-    make_solver({.train_steps = 100}, flags.options.solver);
+    make_solver(Training({.train_steps = 100}), flags.options.solver);
   });
   CLI::App command;
   const cli::SampleFlags flags(command);

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "graph/capture.h"
+
 namespace ddim {
 namespace {
 
@@ -197,6 +199,38 @@ void add_other_shapes(std::vector<Case>& cases) {
                    }});
 }
 
+void add_conditioned_cases(std::vector<Case>& cases) {
+  const Tensor w = weights({20, 20, 3, 3});
+  const Tensor wide = weights({20, 40, 3, 3});
+  const Tensor square = weights({20, 20});
+  const Tensor table = at::randn({kLabels, 20});
+  const auto add = [&](const char* name, const Shape& condition, const auto& forward) {
+    const Network network = [=](const std::vector<Tensor>& inputs) {
+      return forward(inputs[0], inputs[1].to(at::kFloat) / kTimesteps, at::embedding(table, inputs[2]), inputs[3]);
+    };
+    cases.push_back({name, {20, 9, 7}, {}, true, network, condition});
+  };
+  add("a picture joined on", {20, 9, 7}, [=](const Tensor& x, const Tensor&, const Tensor&, const Tensor& picture) {
+    return conv(at::silu(at::group_norm(at::cat({x, picture}, 1), 5)), wide);
+  });
+  add("an encoded hint", {20, 9, 7}, [=](const Tensor& x, const Tensor& t, const Tensor& label, const Tensor& hint) {
+    const Tensor encoded = conv(at::relu(conv(hint, w) + label.view({1, -1, 1, 1})), w);
+    return conv(conv(x, w) + encoded + per_channel(t, table[0]), w) * encoded.mean({2, 3}, true);
+  });
+  add("an observation beside the timestep", {20},
+      [=](const Tensor& x, const Tensor& t, const Tensor& label, const Tensor& observation) {
+        const Tensor film = at::linear(at::mish(at::linear(observation, square) + t), square) + label;
+        return conv(at::group_norm(x, 4) * film.view({1, -1, 1, 1}), w);
+      });
+  add("attention to a prompt", {5, 20}, [=](const Tensor& x, const Tensor&, const Tensor&, const Tensor& prompt) {
+    const auto heads = [](const Tensor& rows) { return rows.reshape({1, -1, 2, 10}).transpose(1, 2); };
+    return at::scaled_dot_product_attention(heads(x.flatten(2).mT()), heads(at::linear(prompt, square)),
+                                            heads(at::linear(prompt, square.t())));
+  });
+  add("an answer from the condition alone", {20, 3, 3},
+      [=](const Tensor&, const Tensor&, const Tensor&, const Tensor& hint) { return conv(hint, w).mT(); });
+}
+
 }  // namespace
 
 Tensor weights(const Shape& shape) {
@@ -215,7 +249,16 @@ std::vector<Tensor> Case::inputs(int64_t count) const {
   if (!labelled) return {at::randn(batch), at::rand({count})};
   const Tensor t = at::randint(1, kTimesteps - 1, {count}, at::kLong);
   if (count >= 3) t.narrow(0, 0, 2).copy_(at::tensor({int64_t{0}, kTimesteps - 1}));
-  return {at::randn(batch), t, at::randperm(kLabels).narrow(0, 0, count)};
+  std::vector<Tensor> all{at::randn(batch), t, at::randperm(kLabels).narrow(0, 0, count)};
+  batch = condition;
+  batch.insert(batch.begin(), count);
+  if (!condition.empty()) all.push_back(at::randn(batch));
+  return all;
+}
+
+graph::Graph Case::captured() const {
+  using enum graph::Varies;
+  return graph::capture(network(), inputs(1), std::array{kByImage, kByStep, kByLabel, kByRequest}).graph;
 }
 
 Network Case::network() const {
@@ -224,10 +267,17 @@ Network Case::network() const {
     if (inputs[0].size(0) == 1) return labelled(inputs);
     std::vector<Tensor> answers;
     answers.reserve(inputs[0].size(0));
-    for (int64_t i = 0; i < inputs[0].size(0); ++i)
-      answers.push_back(labelled({inputs[0].narrow(0, i, 1), inputs[1].narrow(0, i, 1), inputs[2].narrow(0, i, 1)}));
+    for (int64_t i = 0; i < inputs[0].size(0); ++i) {
+      std::vector<Tensor> own = inputs;
+      for (Tensor& input : own) input = input.narrow(0, i, 1);
+      answers.push_back(labelled(own));
+    }
     return at::cat(answers);
   };
+}
+
+const Case& spelling_case(std::string_view name) {
+  return spelling_cases().at(std::ranges::find(spelling_cases(), name, &Case::name) - spelling_cases().begin());
 }
 
 const std::vector<Case>& spelling_cases() {
@@ -237,6 +287,7 @@ const std::vector<Case>& spelling_cases() {
     add_block_cases(cases);
     add_attention_cases(cases);
     add_other_shapes(cases);
+    add_conditioned_cases(cases);
     return cases;
   }();
   return kCases;

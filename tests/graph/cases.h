@@ -6,6 +6,7 @@
 #include <string>
 
 #include "ddim/base/network.h"
+#include "graph/graph.h"
 
 namespace ddim {
 
@@ -22,15 +23,27 @@ struct Case {
   std::optional<bool> fully_native = true;
   /// In place of `forward`: takes one image's x, whole timestep below `kTimesteps`, and label below `kLabels`.
   Network labelled{};
+  /// If not empty, `labelled` also takes a condition of this shape.
+  Shape condition{};
 
   Network network() const;
-  /// How many inputs vary by step.
-  int shared() const { return labelled ? 2 : 1; }
+  /// As it is captured, before any pass.
+  graph::Graph captured() const;
   /// Of three or more labelled images, the first two are at the ends of the schedule.
   std::vector<at::Tensor> inputs(int64_t count) const;
 };
 
 const std::vector<Case>& spelling_cases();
+const Case& spelling_case(std::string_view name);
+
+/// How many of the nodes that vary by image are of that kind.
+template <class Kind>
+int count_in(const graph::Graph& graph) {
+  int count = 0;
+  for (graph::Value value = 0; value < graph.size(); ++value)
+    count += graph[value].varies == graph::Varies::kByImage && graph[value].as<Kind>();
+  return count;
+}
 
 /// Random weights whose answers are about as large as their inputs.
 at::Tensor weights(const Shape& shape);

@@ -3,62 +3,71 @@
 #include <gtest/gtest.h>
 
 #include "ddim/base/error.h"
-#include "graph/capture.h"
 #include "graph/cases.h"
 #include "graph/interpreter.h"
 #include "graph/random_network.h"
+#include "graph/staging.h"
 
 namespace ddim::graph {
 namespace {
 
-template <class Kind>
-int count_in(const Graph& graph) {
-  int count = 0;
-  for (Value value = 0; value < graph.size(); ++value)
-    count += graph[value].varies == Varies::kByImage && graph[value].as<Kind>();
-  return count;
-}
-
-Graph optimised(std::string_view name) {
-  const Case& example = *std::ranges::find(spelling_cases(), name, &Case::name);
-  Graph graph = capture(example.network(), example.inputs(1), 1).graph;
-  optimise(graph);
+Graph simplified(std::string_view name) {
+  Graph graph = spelling_case(name).captured();
+  simplify(graph);
   return graph;
 }
 
 TEST(Passes, EachKeepsTheMeaningOnOtherInputs) {
   for (const Case& example : spelling_cases()) {
-    Graph graph = capture(example.network(), example.inputs(1), 1).graph;
+    Graph graph = example.captured();
     const std::vector<at::Tensor> inputs = example.inputs(1);
     const at::Tensor expected = example.network()(inputs);
     EXPECT_LT(relative_error(interpret(graph, inputs)[0], expected), 1e-6) << example.name;
-    for (const auto pass : kPasses) {
+    for (const auto pass : kNeutralPasses) {
       pass(graph);
       EXPECT_LT(relative_error(interpret(graph, inputs)[0], expected), 2e-5) << example.name;
     }
   }
 }
 
-TEST(Passes, FoldAResidualBlockIntoItsConvolutions) {
-  for (const char* name :
-       {"scale and shift", "batch norm after", "groups across a concatenation", "layer norm by hand"}) {
-    const Graph graph = optimised(name);
-    EXPECT_EQ(count_in<Prepare>(graph) + count_in<Arithmetic>(graph) + count_in<Concat>(graph), 0) << name;
-  }
+TEST(Passes, RecogniseABlockAndLeaveItUnfused) {
+  const Graph graph = simplified("groups across a concatenation");
+  EXPECT_EQ(count_in<Call>(graph), 0);
+  EXPECT_EQ(count_in<Convolve>(graph), 2);
+  EXPECT_EQ(count_in<Concat>(graph), 1);
+  EXPECT_EQ(count_in<Prepare>(graph), 1);
+  EXPECT_EQ(count_in<Activate>(graph), 1);
+}
+
+TEST(Staging, GivesEachRateItsOwnWork) {
+  const Graph graph = simplified("an encoded hint");
+  EXPECT_EQ(count_in<Convolve>(graph), 2);
+  const Prelude by_request = prelude_of(graph, Varies::kByRequest);
+  EXPECT_EQ(count_in<Convolve>(by_request.graph), 2);
+  // The hint and the label, but neither x nor t.
+  EXPECT_EQ(count_in<Input>(by_request.graph), 2);
+  const Prelude by_step = prelude_of(graph, Varies::kByStep);
+  EXPECT_EQ(count_in<Convolve>(by_step.graph), 0);
+  EXPECT_EQ(count_in<Input>(by_step.graph), 1);
+
+  // Of two linear layers, the second comes after t has been added.
+  const Graph film = simplified("an observation beside the timestep");
+  EXPECT_EQ(count_in<Convolve>(prelude_of(film, Varies::kByRequest).graph), 1);
+  EXPECT_EQ(count_in<Convolve>(film), 2);
 }
 
 TEST(Passes, FindAttentionHoweverItIsSpelt) {
   for (const char* name :
        {"attention by matmul", "attention by bmm, transposed", "attention by einsum, with a memory"}) {
-    EXPECT_EQ(count_in<Attention>(optimised(name)), 1) << name;
+    EXPECT_EQ(count_in<Attention>(simplified(name)), 1) << name;
   }
-  EXPECT_EQ(count_in<Attention>(optimised("softmax over the queries")), 0);
+  EXPECT_EQ(count_in<Attention>(simplified("softmax over the queries")), 0);
 }
 
 // Empty if it is captured.
 std::string refusal_of(const Case& example) {
   try {
-    capture(example.network(), example.inputs(1), example.shared());
+    example.captured();
     return "";
   } catch (const Error& error) {
     return error.what();

@@ -17,7 +17,7 @@ Estimate ideal(const at::Tensor& x, const Step& step) {
 }
 
 TEST(Inversion, WithoutRefinementsIsTheUsualStepBackwards) {
-  const NoiseSchedule schedule = Training{.train_steps = 1000}.schedule();
+  const NoiseSchedule schedule = Noising{.train_steps = 1000}.schedule();
   const std::vector<int> timesteps{900, 500, 200, 30};
   const at::Tensor start = at::linspace(-1, 1, 5, at::kDouble);
   at::Tensor expected = start;
@@ -32,7 +32,7 @@ TEST(Inversion, WithoutRefinementsIsTheUsualStepBackwards) {
 }
 
 TEST(Inversion, RefinementsConvergeEvenWhereNoSignalIsLeft) {
-  const NoiseSchedule schedule = Training{.train_steps = 1000, .zero_terminal_snr = true}.schedule();
+  const NoiseSchedule schedule = Noising{.train_steps = 1000, .zero_terminal_snr = true}.schedule();
   const std::vector<int> timesteps = spaced_timesteps(schedule, 10, Spacing::kTrailing);
   const at::Tensor start = at::linspace(-1, 1, 5, at::kDouble);
   const LoopHooks hooks{.denoise = ideal};

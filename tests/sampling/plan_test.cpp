@@ -17,7 +17,7 @@ std::vector<double> worked_example(const std::vector<int>& timesteps, const Plan
   const std::array draws{0.5, -0.5, 0.5, 0.3};
   std::vector<double> path;
   run_plan(ddim_plan(NoiseSchedule({1, 0.8, 0.6, 0.4, 0.2}), timesteps, options), at::full({1, 1}, 3.1305),
-           {.denoise = make_denoiser(ones, {}),
+           {.denoise = make_denoiser(ones, {}, 5),
             .draw_noise = [&] { return at::full({1, 1}, draws.at(path.size())); },
             .observe = [&](const StepReport& step) { path.push_back(step.after.item<double>()); }});
   return path;
@@ -46,17 +46,18 @@ at::Tensor reference_run(const Training& training, int steps, const PlanOptions&
 
 TEST(Ddim, ReproducesTheValuesOfDiffusers) {
   const PlanOptions keep{.clip = Clip::kKeep};
-  expect_magnitudes(reference_run({.train_steps = 1000}, 10, keep), 172.0067, 0.223967);
-  expect_magnitudes(reference_run({.train_steps = 1000, .prediction = Prediction::kV}, 10, keep), 52.5302, 0.0684);
-  const Training noisier{.train_steps = 1000, .beta_start = 0.01};
+  expect_magnitudes(reference_run(Training({.train_steps = 1000}), 10, keep), 172.0067, 0.223967);
+  expect_magnitudes(reference_run(Training({.train_steps = 1000}, {.prediction = Prediction::kV}), 10, keep), 52.5302,
+                    0.0684);
+  const Training noisier({.train_steps = 1000, .beta_start = 0.01});
   expect_magnitudes(reference_run(noisier, 10, keep), 149.8295, 0.1951);
   expect_magnitudes(reference_run(noisier, 10, {.clip = Clip::kKeep, .final_alpha_bar = 0.99}), 149.0784, 0.1941);
 }
 
 TEST(Ddpm, ReproducesTheValuesOfDiffusers) {
-  expect_magnitudes(reference_run({.train_steps = 1000}, 1000, {.eta = 1}), 258.9606, 0.3372);
-  expect_magnitudes(reference_run({.train_steps = 1000, .prediction = Prediction::kV}, 1000, {.eta = 1}), 202.0296,
-                    0.2631);
+  expect_magnitudes(reference_run(Training({.train_steps = 1000}), 1000, {.eta = 1}), 258.9606, 0.3372);
+  expect_magnitudes(reference_run(Training({.train_steps = 1000}, {.prediction = Prediction::kV}), 1000, {.eta = 1}),
+                    202.0296, 0.2631);
 }
 
 // Algorithm 2 of Ho et al. 2020, from the betas alone.
@@ -80,14 +81,14 @@ TEST(Ddpm, IsDdimAtEtaOneOverAllTimesteps) {
     const at::Tensor expected = ancestral_sample(reference_network, make_betas(BetaCurve::kLinear, 1000),
                                                  reference_start().to(at::kDouble), large);
     const at::Tensor found =
-        reference_run({.train_steps = 1000}, 1000,
+        reference_run(Training({.train_steps = 1000}), 1000,
                       {.eta = 1, .clip = Clip::kNone, .variance = large ? Variance::kBeta : Variance::kPosterior});
     EXPECT_LT((found - expected).abs().max().item<double>(), 1e-4);
   }
 }
 
 TEST(Ddim, StaysFiniteAtZeroTerminalSnrForEveryEta) {
-  const Training training{.train_steps = 1000, .zero_terminal_snr = true, .prediction = Prediction::kV};
+  const Training training({.train_steps = 1000, .zero_terminal_snr = true}, {.prediction = Prediction::kV});
   const NoiseSchedule schedule = training.schedule();
   ASSERT_EQ(schedule.alpha_bar(999), 0);
   for (const double eta : {0.0, 0.3, 1.0}) {
@@ -101,7 +102,7 @@ TEST(Ddim, StaysFiniteAtZeroTerminalSnrForEveryEta) {
 TEST(Solvers, ReproduceTheValuesOfDiffusers) {
   const std::vector timesteps{999, 899, 799, 699, 599, 500, 400, 300, 200, 100};
   const auto mean = [&](auto make_plan, Prediction prediction) {
-    const Training training{.train_steps = 1000, .prediction = prediction};
+    const Training training({.train_steps = 1000}, {.prediction = prediction});
     const NoiseSchedule schedule = training.schedule();
     const Plan plan = make_plan(schedule, timesteps, {.clip = Clip::kNone, .final_alpha_bar = schedule.alpha_bar(0)});
     return run_reference_case(plan, training).abs().mean().template item<double>();
@@ -113,7 +114,7 @@ TEST(Solvers, ReproduceTheValuesOfDiffusers) {
 }
 
 TEST(Solvers, StayFiniteFromZeroSignalToNoNoise) {
-  const Training training{.train_steps = 1000, .zero_terminal_snr = true, .prediction = Prediction::kV};
+  const Training training({.train_steps = 1000, .zero_terminal_snr = true}, {.prediction = Prediction::kV});
   const NoiseSchedule schedule = training.schedule();
   for (const int steps : {1, 2, 3, 20, 1000}) {
     const std::vector<int> timesteps = spaced_timesteps(schedule, steps, Spacing::kTrailing);
@@ -125,13 +126,13 @@ TEST(Solvers, StayFiniteFromZeroSignalToNoNoise) {
 }
 
 TEST(Loop, NamesTheStepAtWhichTheClampWouldHideAnInfinity) {
-  const Training training{.train_steps = 1000};
+  const Training training({.train_steps = 1000});
   const Network overflowing = [](const std::vector<at::Tensor>& inputs) {
     return at::full_like(inputs[0], inputs[1][0].item<int>() == 500 ? INFINITY : 0);
   };
   try {
     run_plan(ddim_plan(training.schedule(), std::vector{999, 500, 3}), reference_start(),
-             {.denoise = make_denoiser(overflowing, training),
+             {.denoise = make_denoiser(overflowing, training, training.train_steps),
               .clamp = [](const at::Tensor& x0) { return x0.clamp(-1, 1); }});
     FAIL() << "no error";
   } catch (const Error& error) {

@@ -21,7 +21,7 @@ inline at::Tensor reference_network(const std::vector<at::Tensor>& inputs) {
 inline at::Tensor run_reference_case(const Plan& plan, const Training& training) {
   const at::Generator generator = at::detail::createCPUGenerator(0);
   return run_plan(plan, reference_start(),
-                  {.denoise = make_denoiser(reference_network, training),
+                  {.denoise = make_denoiser(reference_network, training, training.train_steps),
                    .clamp = [&](const at::Tensor& x0) { return clamp_estimate(training, x0); },
                    .draw_noise = [&] { return at::randn({4, 3, 8, 8}, generator); }});
 }

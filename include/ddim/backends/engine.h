@@ -1,13 +1,14 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <string>
 
-#include "ddim/base/module.h"
-#include "ddim/base/reporter.h"
+#include "ddim/base/network.h"
 
 namespace ddim {
 
+/// The native engine runs ddim's own kernels.
 enum class EngineKind { kNative, kLibTorch };
 constexpr auto names(EngineKind) { return std::array{"tuned", "libtorch"}; }
 
@@ -30,43 +31,62 @@ struct EngineOptions {
   bool avx2_at_most = false;
 };
 
-/// One image's inputs to a network.
-struct Example {
-  std::vector<at::Tensor> inputs;
-  /// How many, after the first, are shared by many images: the timestep and the label.
-  int shared = 0;
-  /// Other inputs on which to check the compiled network, the most telling first.
-  std::vector<std::vector<at::Tensor>> others{};
-};
-
 struct LayerProfile {
   std::string name;
   /// For one image and call. The seconds are those of all threads together.
   double flops;
+  /// False where ATen does the work.
   bool native;
   double seconds;
 };
 
-/// A network made ready to run on this machine.
-struct Engine {
+struct EngineFacts {
   EngineKind kind = EngineKind::kLibTorch;
   Precision precision = Precision::kFloat32;
-  /// A network for the calling thread, which works on each call with `threads` - 1 others.
-  std::function<Network(int threads)> open{};
+  std::string instruction_set{};
   int threads = 1;
-  /// How many networks may be open at once.
+  /// How many workers one caller's images may be shared among.
   int max_workers = 1;
+  /// The most images in one call.
   int64_t batch = 1;
-  /// The only batch size that a traced module takes, or zero.
-  int64_t frozen_batch = 0;
   /// Of one image's answer.
   Shape answer_shape{};
-  std::string instruction_set{};
-  /// The native engine's layers, with their times so far.
-  std::function<std::vector<LayerProfile>()> profile{};
 };
 
-/// Where the native engine cannot take the module, this says so and returns LibTorch.
-Engine make_engine(Module module, const Example& example, EngineOptions options, const Notify& notify);
+/// One thread's use of an engine.
+struct Worker {
+  /// Gives the network with its last inputs fixed, for as long as the worker lasts. What depends on those alone is
+  /// computed once.
+  std::function<Network(const std::vector<at::Tensor>& fixed)> bind;
+  /// How many work on each of its calls.
+  int threads;
+};
+
+class Helpers;
+
+/// A network that a back end has made ready. It keeps its threads and memory between calls, and any number of callers
+/// may use it at once.
+class Engine : public EngineFacts {
+ public:
+  explicit Engine(EngineFacts facts);
+  virtual ~Engine();
+
+  /// Makes the calling thread a worker while `use` runs, with LibTorch there set up as the engine needs it.
+  virtual void with_worker(int thread_count, const std::function<void(const Worker&)>& use) const = 0;
+
+  /// The layers, with their times since it was last asked. Empty if the engine does not know them.
+  virtual std::vector<LayerProfile> take_profile() const { return {}; }
+
+  /// Covers items 0 to `count` - 1, at most `most` at a time, on all the engine's threads. Once one worker has
+  /// failed, the others stop at their next call.
+  void for_each_batch(int64_t count, int64_t most,
+                      const std::function<void(const Worker&, int64_t first, int64_t size)>& work) const;
+
+  /// The answers to any number of rows. Zero threads means all.
+  at::Tensor run(const std::vector<at::Tensor>& inputs, int thread_count = 0) const;
+
+ private:
+  std::unique_ptr<Helpers> helpers_;
+};
 
 }  // namespace ddim

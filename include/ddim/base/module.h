@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "ddim/base/identity.h"
 #include "ddim/base/network.h"
 
 namespace ddim {
@@ -16,8 +17,8 @@ struct Module {
   int max_inputs = 0;
   /// Of its weights, as they are stored.
   int64_t bytes = 0;
-  /// Of all that defines it. Empty if that is unknown.
-  std::string hash{};
+  /// The hash is of all that defines it, or empty if that is unknown.
+  Identity identity{};
   /// Why watching one call would not reveal what every call does. Empty if it would.
   std::string why_not_capturable{};
   /// Whether it has a batch norm without stored statistics, through which images may affect each other.

@@ -20,12 +20,14 @@ struct ImageOptions {
   /// By default 1, which is none.
   std::optional<double> guidance{};
   std::vector<std::filesystem::path> conditions{};
+  /// What guidance moves away from, in place of each of those.
+  std::vector<std::filesystem::path> negative_conditions{};
 };
 
 /// Looks up numbers, names or "all", which no words at all mean too.
-std::vector<int64_t> choose_classes(const Training& training, const std::vector<std::string>& words);
+std::vector<int64_t> choose_classes(const Convention& convention, const std::vector<std::string>& words);
 
-/// Reads the arrays and checks everything against the model.
+/// Reads the arrays, of which image i takes row i, and checks everything against the model.
 Images choose_images(const Training& training, const ImageOptions& options = {});
 
 }  // namespace ddim

@@ -11,25 +11,20 @@
 
 namespace ddim {
 
-/// Takes finished samples, in any order and from several threads at once.
-using Receiver = std::function<void(std::span<const int64_t> indices, const at::Tensor& samples)>;
+class Encoder;
 
-/// Sees each step, in the same way.
-using Watcher = std::function<void(std::span<const int64_t> indices, const StepReport& step)>;
-
-/// A model that is ready to make images.
+/// A model that is ready to make images. It stays warm between calls, and several threads may call it at once.
 class Sampler {
  public:
   /// `images` shows which inputs the model takes; others of the same kind can be made too.
-  /// A decoder turns finished latents into pictures.
-  Sampler(Model model, const Images& images, const EngineOptions& options = {}, const Notify& notify = ignore,
-          std::optional<Model> decoder = {});
+  Sampler(Model model, const Images& images, const EngineOptions& options = {}, const Notify& notify = ignore);
 
   const Identity& model() const { return model_; }
   /// Empty if there is none.
   const Identity& decoder() const { return decoder_identity_; }
   const Training& training() const { return training_; }
-  const Engine& engine() const { return engine_; }
+  /// The denoiser's.
+  const Engine& engine() const { return *engine_; }
   ModelTraits traits() const;
   bool makes_pictures() const;
   void require_pictures() const;
@@ -48,12 +43,20 @@ class Sampler {
   /// What `stream` does with a finished state. Without a decoder, that is nothing. Zero threads means all.
   at::Tensor decode(const at::Tensor& samples, int threads = 0) const;
 
+  /// Pictures as samples of the model. Without an encoder, that is the pictures themselves.
+  at::Tensor encode(const at::Tensor& pictures, const Notify& notify = ignore) const;
+
+  /// Rows of tokens as a condition.
+  at::Tensor encode_text(const at::Tensor& tokens, const Notify& notify = ignore) const;
+
  private:
   Identity model_;
   Identity decoder_identity_;
   Training training_;
-  Engine engine_;
-  std::optional<Engine> decoder_;
+  std::shared_ptr<const Engine> engine_;
+  std::shared_ptr<const Engine> decoder_;
+  std::shared_ptr<Encoder> encoder_;
+  std::shared_ptr<Encoder> text_encoder_;
   std::string input_kinds_;
 };
 

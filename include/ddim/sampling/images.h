@@ -6,18 +6,18 @@
 
 #include "ddim/base/network.h"
 #include "ddim/sampling/loop.h"
+#include "ddim/sampling/rows.h"
 #include "ddim/sampling/training.h"
 
 namespace ddim {
 
 constexpr int64_t kMaxCount = 10'000'000;
 
-/// Gives a row for each of the images. It is called from several threads at once.
-using Rows = std::function<at::Tensor(std::span<const int64_t> indices)>;
-
-/// Row i for image i, as float32 if it holds floats. A single row serves every image; otherwise an image
-/// beyond the last row is an error.
-Rows rows_of(at::Tensor array);
+/// What a network takes after x and t.
+struct Conditioning {
+  Rows labels{};
+  std::vector<Rows> conditions{};
+};
 
 /// How images start from existing ones. The parts apply in this order.
 struct Edit {
@@ -34,27 +34,38 @@ struct Edit {
   at::Tensor mask{};
 };
 
-/// What makes each image itself. Image i takes row i of an array, and class i of the list, cycling.
+/// A request: images `first` to `first + count - 1` of a seed, and what makes each of them itself.
 struct Images {
   uint32_t seed = 0;
   int64_t first = 0;
   int64_t count = 16;
   /// In place of the seed's start noise.
   Rows noise{};
-  /// Empty for a model that takes no label.
+  /// Image i takes class i of the list, cycling. Empty for a model that takes no label.
   std::vector<int64_t> classes{};
+  /// In place of those classes.
+  Rows labels{};
   double guidance = 1;
-  /// Further inputs of the model. One with a single row serves every image.
-  std::vector<at::Tensor> conditions{};
+  /// Further inputs of the model.
+  std::vector<Rows> conditions{};
+  /// What guidance moves away from. Without labels it has the null class, or if there is none the images' own labels.
+  /// Without conditions it has theirs.
+  Conditioning negative{};
   Edit edit{};
 
   std::vector<int64_t> indices() const;
+  Conditioning conditioning() const;
+  /// `length` of these images, after the first `offset`.
+  Images part(int64_t offset, int64_t length) const;
 };
 
-/// The label of each of those images.
-at::Tensor labels_of(const std::vector<int64_t>& classes, std::span<const int64_t> indices);
+/// Takes finished samples, in any order and from several threads at once.
+using Receiver = std::function<void(std::span<const int64_t> indices, const at::Tensor& samples)>;
 
-/// Refuses images that the model cannot make as they are described.
-void check_images(const Training& training, const Images& images, std::span<const int64_t> indices);
+/// Sees each step, in the same way.
+using Watcher = std::function<void(std::span<const int64_t> indices, const StepReport& step)>;
+
+/// The label of each of those images, as they take the classes in turn. Undefined if there are none.
+at::Tensor labels_of(const std::vector<int64_t>& classes, std::span<const int64_t> indices);
 
 }  // namespace ddim

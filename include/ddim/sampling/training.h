@@ -28,9 +28,8 @@ struct Threshold {
   double limit = 1;
 };
 
-/// How a model was trained: the contents of `ddim.json`.
-struct Training {
-  std::vector<int64_t> shape{};
+/// How noise was added in training.
+struct Noising {
   int train_steps = 0;
   BetaCurve curve = BetaCurve::kLinear;
   double beta_start = 1e-4;
@@ -38,9 +37,27 @@ struct Training {
   /// When not empty, these replace the curve.
   std::vector<double> betas{};
   bool zero_terminal_snr = false;
+
+  NoiseSchedule schedule() const;
+  bool uses_beta_ends() const { return betas.empty() && curve != BetaCurve::kCosine; }
+};
+
+/// How the network is called, and what it answers.
+struct Convention {
   Prediction prediction = Prediction::kEps;
   TimestepInput timestep_input = TimestepInput::kInt64;
   VarianceOutput variance_output = VarianceOutput::kRange;
+  /// Labels 0 to `classes` - 1 exist, apart from the null class. Zero if unknown or unconditional.
+  int64_t classes = 0;
+  std::vector<std::string> class_names{};
+  std::optional<int64_t> null_class{};
+
+  bool has_label(int64_t label) const { return label >= 0 && (classes == 0 || label < classes || label == null_class); }
+};
+
+/// What a model's samples are.
+struct SampleSpace {
+  std::vector<int64_t> shape{};
   Range range{};
   /// Whether samples are a decoder's input rather than pictures, whatever their shape.
   bool latent = false;
@@ -49,30 +66,14 @@ struct Training {
   /// Where it is clamped, if not to `range`.
   std::optional<Range> clip_range{};
   std::optional<Threshold> threshold{};
-  /// Labels 0 to `classes` - 1 exist, apart from the null class. Zero if unknown or unconditional.
-  int64_t classes = 0;
-  std::vector<std::string> class_names{};
-  std::optional<int64_t> null_class{};
 
-  NoiseSchedule schedule() const;
   bool clips(bool makes_pixels) const { return clip.value_or(makes_pixels); }
-  bool uses_beta_ends() const { return betas.empty() && curve != BetaCurve::kCosine; }
 };
 
-/// What the command line supplies or overrides.
-struct TrainingOverrides {
-  std::optional<std::vector<int64_t>> shape{};
-  std::optional<int> train_steps{};
-  /// A curve's name or an `.npy` file of betas.
-  std::optional<std::string> schedule{};
-  std::optional<double> beta_start{};
-  std::optional<double> beta_end{};
-  bool zero_terminal_snr = false;
-  std::optional<Prediction> prediction{};
-  std::optional<TimestepInput> timestep_input{};
-  std::optional<Range> range{};
-  std::optional<int64_t> classes{};
-  std::optional<int64_t> null_class{};
+/// How a model was trained: the contents of `ddim.json`. A function takes only the part that it needs.
+struct Training : Noising, Convention, SampleSpace {
+  explicit Training(Noising noising = {}, Convention convention = {}, SampleSpace samples = {})
+      : Noising(std::move(noising)), Convention(std::move(convention)), SampleSpace(std::move(samples)) {}
 };
 
 }  // namespace ddim

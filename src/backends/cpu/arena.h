@@ -4,6 +4,8 @@
 #include <map>
 #include <memory>
 
+#include "backends/cpu/layers/layer.h"
+
 namespace ddim::cpu {
 
 /// Plans one image's memory while a program is compiled. Values whose lives do not overlap share a place.
@@ -14,6 +16,8 @@ class Arena {
 
   Lease lease(int64_t bytes);
   int64_t bytes() const { return peak_; }
+  /// The bytes that are leased now. Only the address sanitizer needs them, so without it there are none.
+  std::vector<Span> in_use() const;
 
  private:
   std::map<int64_t, int64_t> taken_;  // From start to end.

@@ -21,7 +21,7 @@ class Compiler {
   Compiler(const graph::Graph& graph, Lowering& lowering, bool fast)
       : graph_(graph), lowering_(lowering), places_(graph, routine_, lowering.weights), fast_(fast) {}
 
-  Routine run(const std::map<Value, Slot>& given) {
+  Routine run(const std::map<Value, Slot>& given, Address::Space space) {
     for (const auto& [value, slot] : given) places_.set(value, {slot});
     std::vector<int> uses = graph_.count_uses();
     // All the inputs are written before the first task runs.
@@ -43,8 +43,10 @@ class Compiler {
       }
     }
     for (const Value output : graph_.outputs) {
-      routine_.outputs.push_back(
-          held_.emplace_back(places_.laid_out(places_.of(output), Layout::contiguous(graph_[output].shape))));
+      const Place& place = places_.of(output);
+      routine_.outputs.push_back(space == Address::Space::kImage ? Slot(held_.emplace_back(places_.laid_out(
+                                                                       place, Layout::contiguous(place.layout.sizes))))
+                                                                 : places_.keep(place, space));
     }
     routine_.bytes = places_.frame_bytes();
     return std::move(routine_);
@@ -59,7 +61,7 @@ class Compiler {
   void emit(Layer layer, std::string_view method = "", bool native = true) {
     std::string name = graph::describe(graph_, *node_);
     if (!method.empty()) name.append(" (").append(method) += ')';
-    routine_.tasks.push_back({name, graph::flops_of(graph_, *node_), native, std::move(layer)});
+    places_.emit({name, graph::flops_of(graph_, *node_), native, std::move(layer)});
   }
 
   // The result's axes nest as those of its largest input do, so that both are walked in order.
@@ -187,7 +189,7 @@ class Compiler {
   Address moments_of(Value value, const Map& map) {
     if (!moments_.contains(value)) {
       const Place& moments = moments_[value] = places_.allocate(Layout::contiguous({moment_floats(map)}));
-      routine_.tasks.push_back({"statistics for norms", 0, true, moments_layer(map, moments.address)});
+      places_.emit({"statistics for norms", 0, true, moments_layer(map, moments.address)});
     }
     return moments_[value].address;
   }
@@ -274,8 +276,9 @@ class Compiler {
 
 }  // namespace
 
-Routine Lowering::lower(const graph::Graph& graph, const std::map<Value, Slot>& given, bool fast) {
-  return Compiler(graph, *this, fast).run(given);
+Routine Lowering::lower(const graph::Graph& graph, const std::map<Value, Slot>& given, Address::Space space,
+                        bool fast) {
+  return Compiler(graph, *this, fast).run(given, space);
 }
 
 }  // namespace ddim::cpu

@@ -17,8 +17,9 @@ struct Lowering {
   Pool& weights;
   std::vector<Unpacked> unpacked{};
 
-  /// Turns each node that varies by image into tasks. `given` says where the values that vary by step lie.
-  Routine lower(const graph::Graph& graph, const std::map<graph::Value, Slot>& given, bool fast);
+  /// Turns each node that varies by image into tasks. `given` says where the values of the preludes lie, and the
+  /// outputs go to `space`.
+  Routine lower(const graph::Graph& graph, const std::map<graph::Value, Slot>& given, Address::Space space, bool fast);
 };
 
 }  // namespace ddim::cpu

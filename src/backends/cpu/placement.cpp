@@ -68,13 +68,26 @@ const Place& Placement::of(Value value) {
   return places_[value] = constant(std::get<graph::Constant>(graph_[value].op).tensor);
 }
 
+void Placement::emit(Task task) {
+  task.in_use = arena_.in_use();
+  routine_.tasks.push_back(std::move(task));
+}
+
 void Placement::copy(const Slot& from, const Slot& to) {
   const Shape& shape = to.layout.sizes;
   if (graph::element_count(shape) == 0) return;
   const bool native = from.type == at::kFloat && to.type == at::kFloat;
-  routine_.tasks.push_back(
+  emit(
       {fmt::format("copy -> {}", fmt::join(shape, "x")), 0, native,
        native ? activation_layer(from.array(), {}, to.array()) : aten_layer({graph::Input{0}, {}, shape}, {from}, to)});
+}
+
+Slot Placement::keep(const Slot& result, Address::Space space) {
+  const Layout& layout = result.layout;
+  Slot kept{{space, routine_.kept_bytes}, Layout::dense(layout.sizes, layout.axis_order()), result.type};
+  routine_.kept_bytes += round_up(bytes_of(layout.sizes, result.type), kCacheLine);
+  copy(result, kept);
+  return kept;
 }
 
 Place Placement::laid_out(const Place& place, const Layout& layout) {

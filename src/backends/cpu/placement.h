@@ -25,7 +25,11 @@ class Placement {
   void set(graph::Value value, Place place) { places_[value] = std::move(place); }
   void release(graph::Value value) { places_.erase(value); }
 
+  /// Adds a task to the routine. It may touch what has a place now.
+  void emit(Task task);
   void copy(const Slot& from, const Slot& to);
+  /// Copies a prelude's result to where it outlasts the arena.
+  Slot keep(const Slot& result, Address::Space space);
   /// The value laid out just so, apart from its offset.
   Place laid_out(const Place& place, const graph::Layout& layout);
   /// The value with its channels side by side and its pixels evenly spaced.

@@ -26,6 +26,8 @@ struct Task {
   bool native;
   Layer run;
   Phases phases{};
+  /// The bytes of a frame that it may touch.
+  std::vector<Span> in_use{};
 };
 
 /// Tasks that work in a frame of `bytes`.
@@ -33,16 +35,17 @@ struct Routine {
   std::vector<Task> tasks;
   /// Those that are read, by their index.
   std::vector<std::pair<int, Slot>> inputs;
-  /// Contiguous.
+  /// Those of the work on an image are contiguous. A prelude's lie in a space of their own, of `kept_bytes`.
   std::vector<Slot> outputs;
   int64_t bytes = 0;
+  int64_t kept_bytes = 0;
   int64_t shared_floats = 0;
 };
 
 /// A graph compiled for this processor. Any number of threads may run it at once.
 struct Program {
-  /// What depends only on the timestep and label. Its frame is kept, and read by every image that has them.
   Routine by_step;
+  Routine by_request;
   Routine by_image;
   Pool weights;
 };
@@ -53,7 +56,10 @@ struct CompileOptions {
   int threads = 1;
 };
 
-/// Takes an optimised graph, and lets go of each weight once it is packed.
+/// The fusions that the layers can run.
+void fuse(graph::Graph& graph);
+
+/// Takes a simplified and fused graph, and lets go of each weight once it is packed.
 std::shared_ptr<const Program> compile(graph::Graph graph, const CompileOptions& options);
 
 }  // namespace ddim::cpu

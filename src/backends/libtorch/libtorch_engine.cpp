@@ -6,10 +6,13 @@
 #include <ATen/ops/zeros_like.h>
 #include <fmt/ranges.h>
 
+#include "base/aten_threads.h"
 #include "ddim/base/error.h"
 
 namespace ddim {
 namespace {
+
+using Example = std::vector<at::Tensor>;
 
 constexpr int64_t kMaxFrozenBatch = 1024;
 constexpr int64_t kValuesPerCall = 1 << 16;
@@ -41,7 +44,7 @@ struct Trial {
 
 Trial try_batch(const Module& module, const Example& example, int64_t batch) {
   try {
-    return {in_batches_of(batch, module.forward)(example.inputs), ""};
+    return {in_batches_of(batch, module.forward)(example), ""};
   } catch (const std::exception& error) {
     return {{}, cause_of(error)};
   }
@@ -56,13 +59,13 @@ std::pair<int64_t, at::Tensor> smallest_batch(const Module& module, const Exampl
     if (const Trial trial = try_batch(module, example, batch); trial.answer.defined()) return {batch, trial.answer};
   }
   throw Error("the model fails on a sample of shape {}: {}\ncheck `shape` and the model's other inputs",
-              fmt::join(example.inputs[0].sizes().slice(1), "x"), single.failure);
+              fmt::join(example[0].sizes().slice(1), "x"), single.failure);
 }
 
 // The answer to the example when it comes after another image. Undefined if that fails.
 at::Tensor answer_in_company(const Module& module, const Example& example) {
   Example pair;
-  for (const at::Tensor& input : example.inputs) pair.inputs.push_back(at::cat({at::zeros_like(input), input}));
+  for (const at::Tensor& input : example) pair.push_back(at::cat({at::zeros_like(input), input}));
   const at::Tensor answers = try_batch(module, pair, 2).answer;
   return answers.defined() ? answers.narrow(0, 1, 1) : answers;
 }
@@ -72,6 +75,26 @@ bool agree(const at::Tensor& together, const at::Tensor& alone) {
          together.allclose(alone, 0, 1e-3 * alone.abs().nan_to_num().max().item<double>(), /*equal_nan=*/true);
 }
 
+class ModuleEngine final : public Engine {
+ public:
+  ModuleEngine(EngineFacts facts, Network network) : Engine(std::move(facts)), network_(std::move(network)) {}
+
+  void with_worker(int thread_count, const std::function<void(const Worker&)>& use) const override {
+    const c10::InferenceMode inference;
+    const AtenThreads parallel(thread_count);
+    const auto bind = [this](const std::vector<at::Tensor>& fixed) -> Network {
+      return [this, fixed](std::vector<at::Tensor> inputs) {
+        inputs.insert(inputs.end(), fixed.begin(), fixed.end());
+        return network_(inputs);
+      };
+    };
+    use({bind, thread_count});
+  }
+
+ private:
+  Network network_;
+};
+
 }  // namespace
 
 bool mixes_images(const Module& module, const Example& example) {
@@ -80,23 +103,25 @@ bool mixes_images(const Module& module, const Example& example) {
   return together.defined() && (!alone.defined() || !agree(together, alone));
 }
 
-Engine libtorch_engine(const Module& module, const Example& example, int threads) {
+LibTorchEngine libtorch_engine(const Module& module, const Example& example, const EngineOptions& options) {
   const auto [smallest, answer] = smallest_batch(module, example);
-  Engine engine{
-      .threads = threads, .answer_shape = answer.sizes().slice(1).vec(), .instruction_set = at::get_cpu_capability()};
+  EngineFacts facts{.instruction_set = at::get_cpu_capability(),
+                    .threads = options.threads,
+                    .answer_shape = answer.sizes().slice(1).vec()};
+  int64_t frozen_batch = 0;
   Network network = module.optimize();
   // A trace made with one image may fail on several, or quietly mix them.
   if (smallest == 1 && agree(answer_in_company(module, example), answer)) {
-    engine.batch = std::clamp<int64_t>(kValuesPerCall / example.inputs[0].numel(), 1, 32);
+    facts.batch = std::clamp<int64_t>(kValuesPerCall / example[0].numel(), 1, 32);
     network = [network](const std::vector<at::Tensor>& inputs) {
       return in_batches_of(inputs[0].size(0), network)(inputs);
     };
   } else {
-    engine.batch = engine.frozen_batch = smallest;
+    facts.batch = frozen_batch = smallest;
     network = in_batches_of(smallest, network);
   }
-  engine.open = [network](int) { return network; };
-  return engine;
+  if (options.batch > 0) facts.batch = options.batch;
+  return {std::make_unique<ModuleEngine>(facts, network), frozen_batch};
 }
 
 }  // namespace ddim

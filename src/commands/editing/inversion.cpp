@@ -13,8 +13,8 @@ constexpr double kVisibleMiss = 8e-3;
 
 Json deciding_settings(const Json& record) {
   Json settings = Json::object();
-  for (const char* key : {"model", "training", "class", "guidance", "conditions", "sampler", "steps", "spacing",
-                          "timesteps", "eta", "clip", "final_alpha_bar"})
+  for (const char* key : {"model", "training", "class", "guidance", "conditions", "negative_conditions", "sampler",
+                          "steps", "spacing", "timesteps", "eta", "clip", "final_alpha_bar"})
     settings[key] = field(record["settings"], key, Json());
   return {{"settings", settings}};
 }

@@ -6,7 +6,6 @@
 #include <map>
 #include <mutex>
 
-#include "backends/workers.h"
 #include "base/finite.h"
 #include "base/text.h"
 #include "io/decode_picture.h"
@@ -23,7 +22,7 @@ namespace {
 // Beyond this, pictures are read again when their turn comes.
 constexpr int64_t kKeptBytes = 64 << 20;
 
-bool takes_pictures(const Training& training) { return is_picture(training.shape) && !training.latent; }
+bool takes_pictures(const SampleSpace& space) { return is_picture(space.shape) && !space.latent; }
 
 // Floats from 0 to 1 or to 255 would pass for a pale or a glaring picture.
 void require_range(const at::Tensor& array, const fs::path& path, Range range) {
@@ -37,9 +36,9 @@ void require_range(const at::Tensor& array, const fs::path& path, Range range) {
 }
 
 // Floats or uint8, with a row for each sample. Pictures have their channels first.
-at::Tensor read_array(const fs::path& path, const Training& training) {
-  const Shape& shape = training.shape;
-  const bool pictures = takes_pictures(training);
+at::Tensor read_array(const fs::path& path, const SampleSpace& space) {
+  const Shape& shape = space.shape;
+  const bool pictures = takes_pictures(space);
   const ArrayStream stream = open_array(path);
   if (stream.shape.empty() || std::ranges::count(stream.shape, 0) > 0) throw Error("{} is empty", path.string());
   at::Tensor array = stream.next(stream.shape[0]);
@@ -55,7 +54,7 @@ at::Tensor read_array(const fs::path& path, const Training& training) {
   }
   if (!fits) array = channels_first(array, path);
   if (pictures && array.scalar_type() != at::kByte && !matches_its_record(path))
-    require_range(array, path, training.range);
+    require_range(array, path, space.range);
   return array;
 }
 
@@ -66,22 +65,22 @@ bool is_array(const fs::path& path) {
 
 }  // namespace
 
-Originals::Originals(const std::vector<fs::path>& paths, Training training, const Notify& notify)
-    : training_(std::move(training)) {
+Originals::Originals(const std::vector<fs::path>& paths, SampleSpace space, const Notify& notify)
+    : space_(std::move(space)) {
   for (const fs::path& path : paths) {
     if (fs::is_directory(path)) {
       for (const fs::path& file : list_pictures(path, notify)) add(file, {});
     } else {
       open_file(path);
-      add(path, is_array(path) ? read_array(path, training_) : at::Tensor());
+      add(path, is_array(path) ? read_array(path, space_) : at::Tensor());
     }
   }
 }
 
 void Originals::add(const fs::path& path, const at::Tensor& array) {
-  if (!array.defined() && !takes_pictures(training_)) {
+  if (!array.defined() && !takes_pictures(space_)) {
     throw UsageError("the model works on samples of shape {}, not on pictures; give them as an .npy",
-                     fmt::join(training_.shape, "x"));
+                     fmt::join(space_.shape, "x"));
   }
   sources_.push_back({path, count_, array});
   count_ += array.defined() ? array.size(0) : 1;
@@ -109,31 +108,30 @@ const Originals::Source& Originals::source_of(int64_t index) const {
 at::Tensor Originals::read(int64_t index, const Notify& note) const {
   const Source& source = source_of(index);
   const auto sample_of = [&](const at::Tensor& pixels) {
-    return to_samples(fit_to_shape(pixels, training_.shape, note), training_.range)[0];
+    return to_samples(fit_to_shape(pixels, space_.shape, note), space_.range)[0];
   };
   if (!source.array.defined()) return sample_of(decode_picture(source.path));
   const at::Tensor row = source.array[index - source.first];
   if (row.scalar_type() == at::kByte) return sample_of(row.permute({1, 2, 0}));
   const at::Tensor values = row.to(at::kFloat);
   if (!all_finite(values)) throw Error("{} holds values that are not finite", source.path.string());
-  return values.sizes() == at::IntArrayRef(training_.shape)
-             ? values
-             : sample_of(to_pixels(values.unsqueeze(0), training_.range)[0]);
+  return values.sizes() == at::IntArrayRef(space_.shape) ? values
+                                                         : sample_of(to_pixels(values.unsqueeze(0), space_.range)[0]);
 }
 
 at::Tensor Originals::pixels_of(int64_t index) const {
-  return takes_pictures(training_) ? to_pixels(read(index, ignore).unsqueeze(0), training_.range)[0] : at::Tensor();
+  return takes_pictures(space_) ? to_pixels(read(index, ignore).unsqueeze(0), space_.range)[0] : at::Tensor();
 }
 
 Rows Originals::load(int64_t used, const Engine& engine, const Reporter& reporter) const {
   constexpr int64_t kPicturesAtOnce = 8;
-  const int64_t bytes = c10::multiply_integers(training_.shape) * static_cast<int64_t>(sizeof(float));
+  const int64_t bytes = c10::multiply_integers(space_.shape) * static_cast<int64_t>(sizeof(float));
   std::vector<at::Tensor> kept(std::min(used, kKeptBytes / bytes));
   std::map<std::string, std::pair<int64_t, int64_t>> count_and_example;
   std::mutex noting;
   double done = 0;
   const Progress progress = reporter.stage("reading");
-  for_each_batch(engine, used, kPicturesAtOnce, [&](const Worker&, int64_t first, int64_t size) {
+  engine.for_each_batch(used, kPicturesAtOnce, [&](const Worker&, int64_t first, int64_t size) {
     for (int64_t index = first; index < first + size; ++index) {
       const at::Tensor sample = read(index, [&](std::string_view change) {
         const std::scoped_lock lock(noting);

@@ -11,7 +11,7 @@ namespace ddim {
 class Originals {
  public:
   /// Finds them, and reads no pixel yet.
-  Originals(const std::vector<std::filesystem::path>& paths, Training training, const Notify& notify);
+  Originals(const std::vector<std::filesystem::path>& paths, SampleSpace space, const Notify& notify);
 
   int64_t count() const { return count_; }
   std::vector<std::filesystem::path> files() const;
@@ -39,7 +39,7 @@ class Originals {
   const Source& source_of(int64_t index) const;
   at::Tensor read(int64_t index, const Notify& note) const;
 
-  Training training_;
+  SampleSpace space_;
   std::vector<Source> sources_;
   int64_t count_ = 0;
 };

@@ -5,15 +5,15 @@
 
 #include <unordered_set>
 
-#include "backends/workers.h"
 #include "base/finite.h"
+#include "ddim/models/model.h"
 #include "io/file.h"
 #include "io/fit_picture.h"
 #include "io/npy.h"
 #include "io/picture.h"
 #include "models/bundled.h"
-#include "models/torchscript.h"
 #include "outputs/record.h"
+#include "runtime/make_engine.h"
 
 namespace ddim {
 namespace fs = std::filesystem;
@@ -55,10 +55,8 @@ Judge::Judge(QualityOptions options, const std::string& model_name, const Engine
   }
   const fs::path bundled = classifier_of(options_.features);
   if (options_.reference.empty()) options_.reference = classifier_of(options_.features, ".npz");
-  const Model network = load_torchscript(bundled.empty() ? fs::path(options_.features) : bundled, reporter_.notify);
-  module_ = network.module;
-  features_name_ = bundled.empty() ? network.identity.name : fmt::format("the {} classifier", options_.features);
-  features_hash_ = network.identity.hash;
+  module_ = load_module(bundled.empty() ? fs::path(options_.features) : bundled, reporter_.notify);
+  features_name_ = bundled.empty() ? module_.identity.name : fmt::format("the {} classifier", options_.features);
 }
 
 Statistics Judge::reference() {
@@ -69,7 +67,7 @@ Statistics Judge::reference() {
 }
 
 // A set may mix grey and colour pictures, and only the network can say which it takes.
-std::pair<Engine, int64_t> Judge::engine_for(const at::Tensor& pixels) const {
+std::pair<std::unique_ptr<Engine>, int64_t> Judge::engine_for(const at::Tensor& pixels) const {
   std::string failure;
   for (const int64_t channels : {3, 1}) {
     try {
@@ -90,7 +88,7 @@ Statistics Judge::measure(const PictureSet& pictures, const std::string& name) {
   const Shape sides{pixels.size(1), pixels.size(2)};
   if (!engines_.contains(sides)) engines_[sides] = engine_for(pixels);
   const auto& [engine, channels] = engines_[sides];
-  const int64_t size = c10::multiply_integers(engine.answer_shape);
+  const int64_t size = c10::multiply_integers(engine->answer_shape);
   if (size > kMaxFeatures)
     throw Error("{} gives {} features, over the limit of {}; pool them", features_name_, size, kMaxFeatures);
   if (before_measuring) before_measuring(size);
@@ -101,9 +99,9 @@ Statistics Judge::measure(const PictureSet& pictures, const std::string& name) {
     for (const at::Tensor& picture : pixels.unbind())
       distinct.insert(std::hash<std::string_view>{}(bytes_of(picture.contiguous())));
     const at::Tensor features = at::empty({pixels.size(0), size});
-    for_each_batch(engine, pixels.size(0), engine.batch, [&](const Worker& worker, int64_t first, int64_t count) {
+    engine->for_each_batch(pixels.size(0), engine->batch, [&](const Worker& worker, int64_t first, int64_t count) {
       features.narrow(0, first, count)
-          .copy_(worker.network({network_input(pixels.narrow(0, first, count), channels)}).view({count, size}));
+          .copy_(worker.bind({})({network_input(pixels.narrow(0, first, count), channels)}).view({count, size}));
     });
     if (!all_finite(features))
       throw Error("the features of {} are not finite; check the weights of {}", name, features_name_);
@@ -118,7 +116,7 @@ Statistics Judge::measure(const PictureSet& pictures, const std::string& name) {
     reporter_.notify(fmt::format("{} of the {} pictures in {} are repeats, which distorts the figure; check the seeds",
                                  repeats, pictures.count, name));
   }
-  Statistics statistics = builder.finish(features_hash_);
+  Statistics statistics = builder.finish(module_.identity.hash);
   warn_if_few(statistics, name, reporter_.notify);
   return statistics;
 }
@@ -127,7 +125,7 @@ Statistics Judge::measure(const fs::path& path, const std::optional<Json>& recor
   const std::string name = (path.has_filename() ? path : path.parent_path()).filename();
   if (holds_statistics(path)) {
     Statistics statistics = read_statistics(path);
-    if (!statistics.features_hash.empty() && statistics.features_hash != features_hash_) {
+    if (!statistics.features_hash.empty() && statistics.features_hash != module_.identity.hash) {
       throw Error("{} was measured with another network than {}; give that one as `features`", path.string(),
                   features_name_);
     }
@@ -135,10 +133,7 @@ Statistics Judge::measure(const fs::path& path, const std::optional<Json>& recor
     return statistics;
   }
   std::optional<Range> range = options_.range;
-  if (record) {
-    const auto ends = field<std::array<double, 2>>(field<Json>(field<Json>(*record, "settings"), "training"), "range");
-    range = {ends[0], ends[1]};
-  }
+  if (record) range = field<Range>(field<Json>(field<Json>(*record, "settings"), "training"), "range");
   return measure(open_pictures(path, range, reporter_.notify), name);
 }
 

@@ -4,6 +4,7 @@
 
 #include "commands/quality/statistics.h"
 #include "ddim/backends/engine.h"
+#include "ddim/base/module.h"
 #include "io/json.h"
 #include "io/picture_set.h"
 
@@ -36,16 +37,15 @@ class Judge {
   std::function<void(int64_t features)> before_measuring;
 
  private:
-  std::pair<Engine, int64_t> engine_for(const at::Tensor& pixels) const;
+  std::pair<std::unique_ptr<Engine>, int64_t> engine_for(const at::Tensor& pixels) const;
 
   QualityOptions options_;
   EngineOptions engine_options_;
   Reporter reporter_;
   std::string features_name_;
-  std::string features_hash_;
   Module module_;
   // By height and width.
-  std::map<Shape, std::pair<Engine, int64_t>> engines_;
+  std::map<Shape, std::pair<std::unique_ptr<Engine>, int64_t>> engines_;
 };
 
 /// The record of an array, or of the first picture in a folder, if ddim wrote it.

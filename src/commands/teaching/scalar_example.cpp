@@ -28,7 +28,7 @@ std::vector<double> draws_for(const ScalarExample& example, const Plan& plan) {
 }  // namespace
 
 Training ScalarExample::training(const TrainingOverrides& overrides) const {
-  Training training{.shape = {1}, .train_steps = 1000, .clip = false};
+  Training training({.train_steps = 1000}, {}, {.shape = {1}, .clip = false});
   if (!overrides.schedule && !overrides.train_steps && !overrides.beta_start && !overrides.beta_end) {
     double previous = 1;
     for (const double alpha_bar : alpha_bars) {
@@ -61,11 +61,12 @@ ScalarRun ScalarExample::run(const Training& training, const Solver& solver) con
                      .z = step.noise != 0 ? std::optional(z) : std::nullopt,
                      .next = next});
   };
-  const auto end = run_plan(plan, scalar(std::sqrt(start) * x0 + std::sqrt(1 - start) * eps),
-                            {.denoise = make_denoiser([&](const auto&) { return scalar(eps); }, {}),
-                             .draw_noise = [&] { return scalar(zs.at(steps.size())); },
-                             .observe = note})
-                       .item<double>();
+  const auto end =
+      run_plan(plan, scalar(std::sqrt(start) * x0 + std::sqrt(1 - start) * eps),
+               {.denoise = make_denoiser([&](const auto&) { return scalar(eps); }, {}, training.train_steps),
+                .draw_noise = [&] { return scalar(zs.at(steps.size())); },
+                .observe = note})
+          .item<double>();
   return {steps, end, end - x0};
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ddim/base/reporter.h"
+#include "ddim/models/overrides.h"
 #include "ddim/sampling/solver.h"
 #include "outputs/scalar_run.h"
 

@@ -17,19 +17,13 @@ void recognise_activations(Graph& graph);
 void recognise_pixel_norms(Graph& graph);
 /// A product, a softmax and another product become attention.
 void recognise_attention(Graph& graph);
-/// Moving blocks of pixels into the channels, and then a 1 x 1 convolution, is one strided convolution.
-void fuse_unshuffles(Graph& graph);
-/// A convolution takes over the bias, scale and residual that follow it.
-void fuse_writes(Graph& graph);
-/// A convolution, or a norm, takes over the joining, scaling, activation, upsampling and padding around it.
-void fuse_reads(Graph& graph);
 
-constexpr std::array kPasses{share_repeats,         recognise,   merge_views,         recognise_activations,
-                             recognise_pixel_norms, merge_views, recognise_attention, merge_views,
-                             fuse_unshuffles,       fuse_writes, fuse_reads,          merge_views};
+/// Those that every back end wants.
+constexpr std::array kNeutralPasses{share_repeats,         recognise,   merge_views,         recognise_activations,
+                                    recognise_pixel_norms, merge_views, recognise_attention, merge_views};
 
-inline void optimise(Graph& graph) {
-  for (const auto pass : kPasses) pass(graph);
+inline void simplify(Graph& graph) {
+  for (const auto pass : kNeutralPasses) pass(graph);
 }
 
 }  // namespace ddim::graph

@@ -42,7 +42,7 @@ Model load_folder(const Folder& folder, const Notify& notify) {
   if (json.value("_class_name", Json()) == "UNet2DConditionModel") refuse_text_to_image(name);
   const UNetConfig config = within(config_file->string(), [&] { return unet_config_from_json(json); });
 
-  Model model{.identity = {name}};
+  Model model;
   std::optional<fs::path> scheduler_file = find("scheduler/scheduler_config.json");
   if (!scheduler_file) scheduler_file = find("scheduler_config.json");
   if (!scheduler_file && folder.run_scheduler) {
@@ -62,14 +62,14 @@ Model load_folder(const Folder& folder, const Notify& notify) {
   model.training.latent = has_part(index, "vqvae") || has_part(index, "vae");
 
   Weights weights(folder, place, notify);
-  model.module = build_unet(config, weights);
+  model.denoiser = build_unet(config, weights);
   if (const std::optional<std::string> unused = weights.first_unused()) {
     notify(fmt::format("config.json has no place for the tensor {:.100}, so it is not used", *unused));
   }
   std::vector<fs::path> files = weights.files();
-  for (const fs::path& file : files) model.module.bytes += static_cast<int64_t>(fs::file_size(file));
+  for (const fs::path& file : files) model.denoiser.bytes += static_cast<int64_t>(fs::file_size(file));
   files.push_back(*config_file);
-  model.module.hash = model.identity.hash = hash_files(files);
+  model.denoiser.identity = {name, hash_files(files)};
   return model;
 }
 

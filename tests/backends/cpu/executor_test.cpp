@@ -1,12 +1,8 @@
 #include "backends/cpu/executor.h"
 
-#include <ATen/Parallel.h>
-#include <gtest/gtest.h>
-#include <hwy/targets.h>
-
 #include <random>
 
-#include "graph/capture.h"
+#include "backends/cpu/every_target.h"
 #include "graph/cases.h"
 #include "graph/passes/passes.h"
 #include "graph/random_network.h"
@@ -16,18 +12,17 @@ namespace {
 
 using at::Tensor;
 
-class Executor : public testing::TestWithParam<int64_t> {
- protected:
-  void SetUp() override {
-    hwy::SetSupportedTargetsForTest(GetParam());
-    at::set_num_threads(1);
-    at::manual_seed(1);
-  }
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+Network open_executor(const std::shared_ptr<const Program>& program, int threads) {
+  const auto executor = std::make_shared<Executor>(*program);
+  return [program, executor, network = executor->bind({}, threads)](const auto& inputs) { return network(inputs); };
+}
 
+class Programs : public EveryTarget {
+ protected:
   static std::shared_ptr<const Program> compiled(const Case& example, bool fast = false) {
-    graph::Graph graph = graph::capture(example.network(), example.inputs(1), example.shared()).graph;
-    graph::optimise(graph);
+    graph::Graph graph = example.captured();
+    graph::simplify(graph);
+    fuse(graph);
     return compile(std::move(graph), {.fast = fast, .threads = 2});
   }
 
@@ -39,7 +34,10 @@ class Executor : public testing::TestWithParam<int64_t> {
     const Tensor answer = open_executor(program, 1)(inputs);
     const Tensor expected = example.network()(inputs);
     for (int64_t i = 0; i < 3; ++i) EXPECT_LT(relative_error(answer[i], expected[i]), tolerance) << i;
-    EXPECT_TRUE(open_executor(program, 2)(inputs).equal(answer));
+    // What a warm executor has kept must serve only the inputs that it was made for.
+    Executor warm(*program);
+    warm.bind({}, 3)(example.inputs(2));
+    EXPECT_TRUE(warm.bind({inputs.begin() + 2, inputs.end()}, 2)({inputs[0], inputs[1]}).equal(answer));
     std::vector<Tensor> last = inputs;
     for (Tensor& input : last) input = input.narrow(0, 2, 1);
     EXPECT_TRUE(open_executor(program, 5)(last).equal(answer.narrow(0, 2, 1)));
@@ -77,11 +75,11 @@ Case random_convolution(std::mt19937& random) {
       }};
 }
 
-TEST_P(Executor, AgreesWithATenOnEverySpelling) {
+TEST_P(Programs, AgreesWithATenOnEverySpelling) {
   for (const Case& example : spelling_cases()) check(example, false, 2e-5);
 }
 
-TEST_P(Executor, AgreesWithATenOnRandomConvolutions) {
+TEST_P(Programs, AgreesWithATenOnRandomConvolutions) {
   std::mt19937 random(2);
   for (int trial = 0; trial < 150; ++trial) {
     const Case example = random_convolution(random);
@@ -90,13 +88,13 @@ TEST_P(Executor, AgreesWithATenOnRandomConvolutions) {
   }
 }
 
-TEST_P(Executor, AgreesWithATenOnRandomNetworks) {
+TEST_P(Programs, AgreesWithATenOnRandomNetworks) {
   const char* asked = std::getenv("DDIM_RANDOM_NETWORKS");
   for (int seed = 0; seed < (asked != nullptr ? std::stoi(asked) : 20); ++seed)
     check(random_network(seed), false, 1e-4);
 }
 
-TEST_P(Executor, AgreesWithATenWhereWeightsOutgrowTheCache) {
+TEST_P(Programs, AgreesWithATenWhereWeightsOutgrowTheCache) {
   const Tensor weight = weights({136, 136, 3, 3});
   const Case example{"wide", {136, 30, 34}, [=](const Tensor& x, const Tensor&) {
                        return at::conv2d(x + at::conv2d(at::silu(at::group_norm(x, 4)), weight, {}, 1, 1), weight, {},
@@ -107,7 +105,7 @@ TEST_P(Executor, AgreesWithATenWhereWeightsOutgrowTheCache) {
 }
 
 // Rows parallel to the weights reach the bound of Cauchy-Schwarz, and a lone weight reaches that of int16.
-TEST_P(Executor, Int16SumsDoNotOverflowAtTheirBounds) {
+TEST_P(Programs, Int16SumsDoNotOverflowAtTheirBounds) {
   for (const Tensor& weight : {at::ones({32, 4096, 1, 1}), at::eye(32, 4096).view({32, 4096, 1, 1})}) {
     const Case example{"bound", {4096, 2, 2}, [=](const Tensor& x, const Tensor&) { return at::conv2d(x, weight); }};
     const Network network = open_executor(compiled(example, true), 1);
@@ -119,7 +117,7 @@ TEST_P(Executor, Int16SumsDoNotOverflowAtTheirBounds) {
   }
 }
 
-TEST_P(Executor, NeverHidesAValueThatIsNotFinite) {
+TEST_P(Programs, NeverHidesAValueThatIsNotFinite) {
   std::vector<Case> cases = spelling_cases();
   const Tensor weight = weights({32, 32, 3, 3});
   cases.push_back({"int16", {32, 8, 8}, [=](const Tensor& x, const Tensor&) { return at::conv2d(x, weight); }});
@@ -136,7 +134,7 @@ TEST_P(Executor, NeverHidesAValueThatIsNotFinite) {
   }
 }
 
-TEST_P(Executor, NeverHidesAWeightThatIsNotFinite) {
+TEST_P(Programs, NeverHidesAWeightThatIsNotFinite) {
   const Tensor weight = weights({32, 32, 3, 3});
   weight[5][7][1][1] = NAN;
   const Case example{"", {32, 8, 8}, [=](const Tensor& x, const Tensor&) { return at::conv2d(x, weight); }};
@@ -145,8 +143,18 @@ TEST_P(Executor, NeverHidesAWeightThatIsNotFinite) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Targets, Executor, testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),
-                         [](const auto& target) { return hwy::TargetName(target.param); });
+#if HWY_IS_ASAN
+TEST_P(Programs, AWritePastAValueIsSeenByTheSanitizer) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const Case example{"", {3, 2, 2}, [](const Tensor& x, const Tensor&) { return x.relu(); }};
+  const auto program = compiled(example);
+  const Array result = program->by_image.outputs[0].array();
+  const_cast<Layer&>(program->by_image.tasks[0].run) = [&](const Turn& turn) { result.in(turn.frames[0])[12] = 0; };
+  EXPECT_DEATH(open_executor(program, 1)(example.inputs(1)), "use-after-poison");
+}
+#endif
+
+INSTANTIATE_TEST_SUITE_P(Targets, Programs, EveryTarget::targets(), EveryTarget::name);
 
 }  // namespace
 }  // namespace ddim::cpu

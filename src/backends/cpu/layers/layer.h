@@ -14,23 +14,25 @@
 // result is summed depends on the layer's shape alone, so that neither the batch nor the team changes a bit of it.
 namespace ddim::cpu {
 
-/// Where one image's own values lie, and those of its timestep and label.
+/// Where one image's own values lie, those of its timestep and label, and those of its conditions.
 struct Frame {
   std::byte* image;
   std::byte* step;
+  std::byte* request;
 };
 
 struct Address {
-  enum class Space { kImage, kStep, kFixed };
+  enum class Space { kImage, kStep, kRequest, kFixed };
   Space space = Space::kImage;
   int64_t bytes = 0;
   std::byte* fixed = nullptr;
 
   template <class T = float>
   T* in(const Frame& frame) const {
-    return reinterpret_cast<T*>((space == Space::kImage  ? frame.image
-                                 : space == Space::kStep ? frame.step
-                                                         : fixed) +
+    return reinterpret_cast<T*>((space == Space::kImage     ? frame.image
+                                 : space == Space::kStep    ? frame.step
+                                 : space == Space::kRequest ? frame.request
+                                                            : fixed) +
                                 bytes);
   }
 };

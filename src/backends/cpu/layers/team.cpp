@@ -120,7 +120,7 @@ void Team::run(int shares, const Job& job) {
   if (held_up) {
     const Clock::time_point now = Clock::now();
     calm_at_ = std::max(calm_at_, now) + kPenalty * (now - done);
-    if (now + kForgiven < calm_at_) useful_ = std::max(useful_ / 2, 1);
+    if (now + kForgiven < calm_at_) useful_ = shares / 2;
   }
   if (own.failure) std::rethrow_exception(own.failure);
 }

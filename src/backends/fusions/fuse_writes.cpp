@@ -1,5 +1,5 @@
+#include "backends/fusions/fusions.h"
 #include "graph/passes/match.h"
-#include "graph/passes/passes.h"
 
 namespace ddim::graph {
 

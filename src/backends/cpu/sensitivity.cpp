@@ -1,4 +1,4 @@
-#include "graph/sensitivity.h"
+#include "backends/cpu/sensitivity.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,0 +1,87 @@
+#include "runtime/checked_engine.h"
+
+#include "base/aten_threads.h"
+#include "ddim/base/error.h"
+#include "graph/capture.h"
+#include "graph/passes/passes.h"
+#include "graph/work.h"
+#include "runtime/answer_key.h"
+#include "runtime/verdicts.h"
+
+namespace ddim {
+namespace {
+
+// A smaller model is checked in a few hundredths of a second.
+constexpr double kFlopsWorthRemembering = 2e9;
+
+// The relative error of one call.
+double tolerance_of(Precision precision) { return precision == Precision::kFast ? 1.5e-2 : 1e-3; }
+
+// LibTorch's threads wait for each other after every operator, which on a busy machine costs more than they save
+// unless the operators are long.
+bool is_worth_threads(const Module& module, const Example& example) {
+  return static_cast<double>(module.bytes) * static_cast<double>(example.inputs[0].numel()) > 1e12;
+}
+
+double flops_per_call(const graph::Graph& graph) {
+  double flops = 1;
+  for (graph::Value value = 0; value < graph.size(); ++value) {
+    if (graph[value].varies != graph::Varies::kNever) flops += graph::flops_of(graph, graph[value]);
+  }
+  return flops;
+}
+
+// Both ends of the schedule, and as many more as are cheap. What 16 bits lose depends on the values, so they get more.
+std::span<const std::vector<at::Tensor>> affordable(const Example& example, double flops, bool fast) {
+  const double count = 2 + (fast ? 1e10 : 2e8) / flops;
+  return std::span(example.others).first(std::min(static_cast<size_t>(count), example.others.size()));
+}
+
+}  // namespace
+
+std::unique_ptr<Engine> checked_engine(const Backend& backend, const Module& module, const Example& example,
+                                       const EngineOptions& options, const Notify& notify) {
+  if (!module.why_not_capturable.empty()) throw Error("{}", module.why_not_capturable);
+  const c10::InferenceMode inference;
+  const bool fast = options.precision == Precision::kFast;
+  const bool threaded = is_worth_threads(module, example);
+  const Network forward = [&](const std::vector<at::Tensor>& inputs) { return module.forward(inputs).to(at::kFloat); };
+  std::optional<AtenThreads> threads(std::in_place, threaded ? options.threads : 1);
+  auto [graph, answer] = graph::capture(forward, example.inputs, example.rates);
+  if (answer.dim() == 0 || answer.size(0) != 1) throw Error("its batch size is frozen in");
+  AnswerKey key(example.inputs, answer);
+  const double flops = flops_per_call(graph);
+  std::optional<Verdict> verdict;
+  if (flops > kFlopsWorthRemembering) verdict.emplace(module, example, options.precision, backend.instruction_set());
+  const bool has_passed = verdict && verdict->has_passed();
+  if (!has_passed) key.ask(forward, affordable(example, flops, fast), threaded ? 1 : options.threads);
+  // From here on ATen computes constants, which must not depend on the number of threads.
+  threads.emplace(1);
+  // Its threads would spin for a fifth of a second more, on the cores that the engine needs.
+  if (threaded) pause_openmp(Pause::kRest);
+
+  double error = 0;
+  const auto accepts = [&](const Engine& engine, Precision precision) {
+    error = key.error_of([&](const std::vector<at::Tensor>& inputs) { return engine.run(inputs); });
+    // The check's cold calls should not count in it.
+    engine.take_profile();
+    return error <= tolerance_of(precision);
+  };
+  graph::simplify(graph);
+  std::unique_ptr<Engine> engine = backend.compile(std::move(graph), options);
+  if (accepts(*engine, options.precision)) {
+    if (verdict && !has_passed) verdict->note_passed();
+    return engine;
+  }
+  engine.reset();
+  if (fast) {
+    // Compiling let go of the first graph, so as not to hold its weights twice.
+    graph = graph::capture(forward, example.inputs, example.rates).graph;
+    graph::simplify(graph);
+    engine = backend.compile_more_exactly(std::move(graph), options, key.questions(), accepts, notify);
+  }
+  if (!engine) throw Error("its compiled form differs from LibTorch's answer by {:.1e}", error);
+  return engine;
+}
+
+}  // namespace ddim

@@ -1,0 +1,58 @@
+#include "backends/fusions/fusions.h"
+
+#include <gtest/gtest.h>
+
+#include "graph/cases.h"
+#include "graph/interpreter.h"
+#include "graph/passes/passes.h"
+
+namespace ddim::graph {
+namespace {
+
+constexpr std::array kFusions{fuse_unshuffles, fuse_writes, fuse_reads};
+
+TEST(Fusions, EachKeepsTheMeaningOnOtherInputs) {
+  for (const Case& example : spelling_cases()) {
+    Graph graph = example.captured();
+    simplify(graph);
+    const std::vector<at::Tensor> inputs = example.inputs(1);
+    const at::Tensor expected = example.network()(inputs);
+    for (const auto fuse : kFusions) {
+      fuse(graph);
+      EXPECT_LT(relative_error(interpret(graph, inputs)[0], expected), 2e-5) << example.name;
+    }
+  }
+}
+
+// Views aside, what is left of the work on an image, with what each convolution has taken over.
+std::vector<std::string> fused(std::string_view name) {
+  Graph graph = spelling_case(name).captured();
+  simplify(graph);
+  for (const auto fuse : kFusions) fuse(graph);
+  std::vector<std::string> left;
+  for (Value value = 0; value < graph.size(); ++value) {
+    const Node& node = graph[value];
+    if (node.varies != Varies::kByImage || node.as<Input>() != nullptr || node.as<View>() != nullptr) continue;
+    const Convolve* convolve = node.as<Convolve>();
+    std::string& text = left.emplace_back(convolve != nullptr ? "convolve" : "other");
+    if (convolve == nullptr) continue;
+    if (node.parts().size() > 1) text += " join";
+    if (convolve->prepare.norm.over != Norm::Over::kNothing) text += " norm";
+    if (convolve->prepare.activation.kind != Activation::Kind::kNone) text += " activate";
+    if (node.inputs[kResidual] != kAbsent) text += " residual";
+  }
+  return left;
+}
+
+TEST(Fusions, FoldABlockIntoItsConvolutions) {
+  using Left = std::vector<std::string>;
+  EXPECT_EQ(fused("norm first"), (Left{"convolve norm activate", "convolve norm activate residual"}));
+  EXPECT_EQ(fused("scale and shift"), Left{"convolve norm activate"});
+  EXPECT_EQ(fused("batch norm after"), (Left{"convolve", "other", "convolve"}));
+  EXPECT_EQ(fused("groups across a concatenation"), (Left{"convolve", "convolve join norm activate"}));
+  EXPECT_EQ(fused("layer norm by hand"), Left{"convolve norm"});
+  EXPECT_EQ(fused("unshuffling into a convolution"), Left{"convolve activate"});
+}
+
+}  // namespace
+}  // namespace ddim::graph

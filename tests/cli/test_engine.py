@@ -203,3 +203,18 @@ def test_only_a_check_that_passed_is_remembered_and_only_for_that_model(ddim, tm
     remembered.write_text("damaged")
     assert np.array_equal(answer(2000), harmless) and remembered.read_text() != "damaged"
     assert np.array_equal(answer(2000, home="/proc/unwritable"), harmless)
+
+
+def test_avx2_holds_a_newer_processor_to_the_older_kernels(ddim):
+    flags = ["--steps", 3, "--count", 2]
+    usual, newest = ddim.array(*flags), ddim.summary["instruction_set"]
+    held = ddim.array(*flags, "--avx2")
+    is_newer = newest.startswith("AVX3")
+    assert ddim.summary["instruction_set"] == ("AVX2" if is_newer else newest)
+    assert np.abs(held - usual).max() < 1e-4 and np.array_equal(held, usual) != is_newer
+
+    jobs = ["--steps 1 --out a.npy", "--steps 1 --out b.npy --avx2"]
+    late = ddim.run("batch", "-", input="\n".join(jobs))
+    assert (late.returncode, "give it to the first job" in late.stderr) == (is_newer, is_newer)
+    early = ddim.run("batch", "-", input="\n".join(job + " --overwrite" for job in reversed(jobs)))
+    assert early.stdout.count(f'"instruction_set":"{ddim.summary["instruction_set"]}"') == 2

@@ -12,3 +12,6 @@ endif()
 
 add_executable(example main.cpp)
 target_link_libraries(example PRIVATE ddim::ddim)
+
+add_executable(control_loop control_loop.cpp)
+target_link_libraries(control_loop PRIVATE ddim::ddim)

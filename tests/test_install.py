@@ -2,9 +2,13 @@ import re
 import subprocess
 
 import numpy as np
+import torch
+from diffusers import DDIMScheduler
 from PIL import Image
 
 from benchmarking.models import ROOT
+from benchmarking.policy import ACTIONS, OBSERVED, save_policy
+from references import diffusers_loop
 
 TOOLS = ROOT / ".deps/build"
 
@@ -32,6 +36,13 @@ def test_a_moved_installation_runs_and_serves_the_example(tmp_path):
     *_, cancelled, own_denoiser = run(tmp_path / "example/example", **bare).splitlines()
     assert (cancelled, own_denoiser) == ("cancelled", "mean 3.00, deviation 0.50")
     assert np.array_equal(Image.open(tmp_path / "digits.png"), Image.open(tmp_path / "outputs/samples.png"))
+
+    policy = save_policy((8, 16), tmp_path / "policy.pt")
+    ticks = run(tmp_path / "example/control_loop", "policy.pt", str(OBSERVED), "3", **bare).splitlines()
+    seen = (torch.arange(OBSERVED) + 0.1 * torch.arange(3)[:, None]).sin()
+    scheduler = DDIMScheduler(100, beta_schedule="squaredcos_cap_v2", clip_sample=False, timestep_spacing="trailing")
+    actions = diffusers_loop(lambda x, t: policy(x, t, seen), scheduler, ACTIONS, 3, 4)
+    assert np.allclose([float(tick.split()[1]) for tick in ticks], actions[:, 0, 0], rtol=1e-2)
 
     # It is the installed models that it reads, and not the checkout's.
     next(prefix.rglob("models/mnist.pt")).unlink()

@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.24)
-project(ddim VERSION 0.1.1 LANGUAGES CXX)
+project(ddim VERSION 0.2.0 LANGUAGES CXX)
 
 option(DDIM_BUILD_TESTS "Build the unit tests" OFF)
 

@@ -13,6 +13,6 @@ install(DIRECTORY scripts/exporting DESTINATION ${CMAKE_INSTALL_DATADIR}/ddim PA
 install(FILES scripts/export.py DESTINATION ${CMAKE_INSTALL_DATADIR}/ddim)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/ddim)
-write_basic_package_version_file(ddim-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(ddim-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(EXPORT ddim-targets NAMESPACE ddim:: DESTINATION ${package_folder})
 install(FILES cmake/ddim-config.cmake ${PROJECT_BINARY_DIR}/ddim-config-version.cmake DESTINATION ${package_folder})

@@ -1,6 +1,6 @@
 package:
   name: ddim
-  version: 0.1.1
+  version: 0.2.0
 
 source:
   path: ..

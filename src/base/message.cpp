@@ -1,5 +1,7 @@
 #include "ddim/base/message.h"
 
+#include "base/text.h"
+
 namespace ddim {
 namespace {
 
@@ -22,7 +24,7 @@ std::string format_message(fmt::string_view format, fmt::format_args arguments) 
     text.replace(start, end + 1 - start, shown);
     start += shown.size();
   }
-  return fmt::vformat(text, arguments);
+  return printable(fmt::vformat(text, arguments));
 }
 
 }  // namespace ddim

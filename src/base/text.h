@@ -12,6 +12,20 @@ inline std::string lower_case(std::string text) {
   return text;
 }
 
+/// With control characters but the line break written out, since a file's text must not steer a terminal.
+inline std::string printable(std::string_view text) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string shown;
+  for (const unsigned char letter : text) {
+    if (std::iscntrl(letter) == 0 || letter == '\n') {
+      shown += static_cast<char>(letter);
+    } else {
+      shown += {'\\', 'x', kDigits[letter / 16], kDigits[letter % 16]};
+    }
+  }
+  return shown;
+}
+
 /// "1 step" or "2 steps".
 inline std::string counted(int64_t count, std::string_view noun) {
   return std::to_string(count).append(" ").append(noun).append(count == 1 ? "" : "s");

@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "base/stopwatch.h"
+#include "base/text.h"
 
 namespace ddim::cli {
 namespace {
@@ -52,7 +53,7 @@ void stop_catching_signals() {
 
 void say(std::string_view message) {
   clear_bar();
-  show(fmt::format("ddim: {}\n", message));
+  show(fmt::format("ddim: {}\n", printable(message)));
 }
 
 Reporter make_reporter(const ConsoleOptions& options) {

@@ -120,3 +120,9 @@ def test_a_weight_that_is_not_a_number(ddim, tmp_path, flags):
 
 def test_zero_terminal_snr_is_refused_for_a_noise_predictor(ddim):
     ddim.refuses("sample", "--zero-terminal-snr", saying="--prediction v or x0")
+
+
+def test_a_files_text_cannot_steer_the_terminal_or_cut_a_message_short(ddim, tmp_path):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model/config.json").write_text(r'{"_class_name": "\u001b[2J\u0000"}')
+    ddim.refuses("sample", "--model", "model", saying=r"\x1b[2J\x00 is not implemented")

@@ -4,6 +4,7 @@ import argparse
 import itertools
 import subprocess
 import tempfile
+import warnings
 from pathlib import Path
 
 import torch
@@ -81,6 +82,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--requests", type=int, default=1000)
     requests = parser.parse_args().requests
+    warnings.simplefilter("ignore")
     print("| Widths | Weights | Median, ms | 99th percentile | Bare calls | Cost over them | MB, early / at the end |")
     for widths in ((256, 512, 1024), (64, 128, 256)):
         with tempfile.TemporaryDirectory() as folder:

@@ -100,13 +100,16 @@ void Team::run(int shares, const Job& job) {
   // Where work does not divide evenly, the last share is among the largest.
   Post own{.job = &job};
   perform(own, shares - 1, 0);
+  const Clock::time_point own_done = Clock::now();
+  bool stood_in = false;
   for (int share = 0; share + 1 < shares; ++share) {
     Post& post = posts[share];
-    if (post.state.load(std::memory_order_relaxed) == kOffered && change(post.state, kOffered, kIdle))
-      perform(post, share, 0);
+    if (post.state.load(std::memory_order_relaxed) != kOffered || !change(post.state, kOffered, kIdle)) continue;
+    perform(post, share, 0);
+    stood_in = true;
   }
 
-  const Clock::time_point done = Clock::now();
+  const Clock::time_point done = stood_in ? Clock::now() : own_done;
   const Clock::duration usual = done - start + kHoldUp;
   bool held_up = false;
   for (Post& post : posts) {
@@ -117,9 +120,10 @@ void Team::run(int shares, const Job& job) {
     }
     if (post.failure) own.failure = std::exchange(post.failure, nullptr);
   }
-  if (held_up) {
+  // A helper that waits for a core does none of the work, and still has the system give the leader less of one.
+  if (held_up || stood_in) {
     const Clock::time_point now = Clock::now();
-    calm_at_ = std::max(calm_at_, now) + kPenalty * (now - done);
+    calm_at_ = std::max(calm_at_, now) + kPenalty * (now - own_done);
     if (now + kForgiven < calm_at_) useful_ = shares / 2;
   }
   if (own.failure) std::rethrow_exception(own.failure);

@@ -26,8 +26,8 @@ class Team {
 
   int size() const { return static_cast<int>(posts_.size()) + 1; }
 
-  /// The most shares into which to cut the next job. It halves for a while when helpers are held up in the middle of
-  /// theirs, as they are when other programs want the cores.
+  /// The most shares into which to cut the next job. It halves for a while when helpers miss theirs or are held up
+  /// in them, as they are when other programs want the cores.
   int useful_shares();
 
   /// Does each share once, and returns when all are done. What one throws comes out here.

@@ -12,6 +12,10 @@ if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
 endif()
 include(GNUInstallDirs)
 
+# Without a list, a LibTorch with CUDA would ask this machine's GPU, and it may have none. Newer GPUs compile the PTX.
+if(NOT DEFINED TORCH_CUDA_ARCH_LIST AND NOT DEFINED ENV{TORCH_CUDA_ARCH_LIST})
+  set(TORCH_CUDA_ARCH_LIST "7.5;8.0;9.0+PTX")
+endif()
 find_package(Torch REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(CURL 7.85 REQUIRED)
@@ -56,7 +60,7 @@ add_library(ddim_internals INTERFACE)
 target_link_libraries(ddim_internals INTERFACE ddim_kernels nlohmann_json::nlohmann_json Threads::Threads)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER library_sources EXCLUDE REGEX "/src/cli/[^/]*$")
+list(FILTER library_sources EXCLUDE REGEX "/src/(cli|backends/cuda/nvidia)/[^/]*$")
 list(REMOVE_ITEM library_sources ${kernel_sources})
 add_library(ddim_library SHARED ${library_sources} $<TARGET_OBJECTS:ddim_kernels>)
 add_library(ddim::ddim ALIAS ddim_library)
@@ -72,6 +76,7 @@ target_link_libraries(ddim_library PUBLIC torch fmt::fmt
                               ${WEBP_DEMUX_LIBRARY} ${WEBP_LIBRARY} ${ZIP_LIBRARY} ${CMAKE_DL_LIBS})
 target_precompile_headers(ddim_library PRIVATE <ATen/core/Tensor.h> <ATen/core/dispatch/Dispatcher.h> <fmt/format.h>
                           <fmt/ranges.h> <nlohmann/json.hpp> <filesystem>)
+include(cmake/cuda.cmake)
 # The library looks for the bundled models beside itself.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ddim)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/models ${PROJECT_BINARY_DIR}/lib/ddim/models SYMBOLIC)

@@ -12,9 +12,10 @@ BELOW = {
     "graph": ["base"],
     "backends": ["graph"],
     "backends/cpu": ["backends"],
+    "backends/cuda": ["backends"],
     "backends/libtorch": ["backends"],
     "models": ["io", "sampling"],
-    "runtime": ["models", "backends/cpu", "backends/libtorch"],
+    "runtime": ["models", "backends/cpu", "backends/cuda", "backends/libtorch"],
     "outputs": ["io", "sampling"],
     "commands": ["runtime", "outputs"],
     "cli": ["commands"],
@@ -25,7 +26,7 @@ def sources():
     """Each file's text, by its path below src or include/ddim."""
     for root in (ROOT / "src", ROOT / "include/ddim"):
         for path in root.glob("*/**/*"):
-            if path.suffix in (".h", ".cpp"):
+            if path.suffix in (".h", ".cpp", ".cu"):
                 yield str(path.relative_to(root)), path.read_text()
 
 

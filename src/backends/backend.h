@@ -12,12 +12,13 @@ class Backend {
   virtual ~Backend() = default;
 
   /// What its results depend on, beyond the precision and the version of ddim.
-  virtual std::string instruction_set() const = 0;
+  virtual Hardware hardware() const = 0;
 
-  virtual std::unique_ptr<Engine> compile(graph::Graph graph, const EngineOptions& options) const = 0;
+  virtual std::unique_ptr<Engine> compile(graph::Graph graph, const EngineOptions& options,
+                                          const Notify& notify) const = 0;
 
-  /// Whether an engine's answers are as right as that precision demands.
-  using Accepts = std::function<bool(const Engine&, Precision)>;
+  /// Whether an engine's answers are within its tolerance.
+  using Accepts = std::function<bool(const Engine&)>;
 
   /// For a graph whose `fast` engine erred too much on the examples: the fastest one that is accepted, or null.
   virtual std::unique_ptr<Engine> compile_more_exactly(graph::Graph graph, const EngineOptions& options,

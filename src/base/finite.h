@@ -4,9 +4,20 @@
 
 #include <cmath>
 
+#include "ddim/base/error.h"
+
 namespace ddim {
 
-/// A double cannot overflow on a sum of floats, and one pass is much quicker than `isfinite().all()`.
-inline bool all_finite(const at::Tensor& values) { return std::isfinite(values.sum(at::kDouble).item<double>()); }
+/// An engine with a wider range of numbers may still succeed.
+class NotFinite : public Error {
+ public:
+  using Error::Error;
+};
+
+/// It is finite if they all are: a double cannot overflow on a sum of floats. One pass is much quicker than
+/// `isfinite().all()`.
+inline at::Tensor finiteness_of(const at::Tensor& values) { return values.sum(at::kDouble); }
+
+inline bool all_finite(const at::Tensor& values) { return std::isfinite(finiteness_of(values).item<double>()); }
 
 }  // namespace ddim

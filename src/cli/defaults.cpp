@@ -53,7 +53,11 @@ Json flags_in(const Json& record, const CLI::App& command) {
                   "negative_conditions"});
   const Json overrides = field(record, "overrides", Json::object());
   for_each_override([&](const char* name, auto, auto, const char*, Range) { take(overrides, {name}); });
-  if (field<std::string>(record["made_by"], "instruction_set") == "AVX2") flags["avx2"] = true;
+  // The same bits need the same kind of processor.
+  if (command.count("--device") == 0 || command.get_option("--device")->as<std::string>() == "cpu") {
+    if (field<std::string>(record["made_by"], "device", "cpu") == "cpu") flags["device"] = "cpu";
+    if (field<std::string>(record["made_by"], "instruction_set") == "AVX2") flags["avx2"] = true;
+  }
   if (has_field(settings, "plan")) return flags;
   take(settings, {"sampler", "timesteps", "spacing", "clip", "final_alpha_bar"});
   if (!has_field(settings, "timesteps")) take(settings, {"steps"});
@@ -133,7 +137,8 @@ void apply_inversion(CLI::App& command, SampleOptions& options) {
       return;
     Json flags = flags_in(*record, command);
     // These say which images are made and by what, and not which pictures the latents stand for.
-    for (const char* key : {"first", "count", "seed", "engine", "avx2", "precision", "sampler", "eta", "variance"})
+    for (const char* key :
+         {"first", "count", "seed", "engine", "device", "avx2", "precision", "sampler", "eta", "variance"})
       flags.erase(key);
     supply_all(command, flags, *record, noise, false, options);
   });

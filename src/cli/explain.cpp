@@ -54,7 +54,7 @@ void add_explain(CLI::App& app) {
   command.get_option("--model")->excludes("--alpha-bar", "--x0", "--eps", "--draws");
   command.get_option("--alpha-bar")->excludes("--schedule", "--train-steps", "--beta-start", "--beta-end");
   for (const char* flag : {"--count", "--class", "--guidance", "--condition", "--negative-condition", "--decoder",
-                           "--clip", "--engine", "--precision", "--batch"})
+                           "--clip", "--device", "--engine", "--precision", "--batch"})
     command.get_option(flag)->needs("--model");
   // The example has a schedule, and nothing else of a model.
   for_each_override([&](const char* name, auto, auto target, const char*, Range) {

@@ -117,7 +117,14 @@ void add_input_flags(CLI::App& command, ImageOptions& options) {
              "What guidance moves away from, in place of each --condition");
 }
 
+void add_device_flag(CLI::App& command, EngineOptions& options) {
+  Flags(command, "Engine")
+      .text("--device", "NAME", "cpu, cuda or cuda:N; auto takes a GPU if there is one [auto]",
+            [&](const std::string& name) { options.device = name; });
+}
+
 void add_engine_flags(CLI::App& command, EngineOptions& options) {
+  add_device_flag(command, options);
   const Flags flags(command, "Engine");
   flags.choice<EngineKind>("--engine", options.kind, "What runs the network [tuned]");
   flags.choice<Precision>("--precision", options.precision, "Of its products [float32]");

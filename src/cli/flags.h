@@ -91,6 +91,8 @@ void add_model_flags(CLI::App& command, JobOptions& options);
 void add_input_flags(CLI::App& command, ImageOptions& options);
 /// Those, and which images.
 void add_image_flags(CLI::App& command, ImageOptions& options);
+void add_device_flag(CLI::App& command, EngineOptions& options);
+/// That, and how the network runs there.
 void add_engine_flags(CLI::App& command, EngineOptions& options);
 /// Spacing, clip and variance.
 void add_step_flags(CLI::App& command, SolverOptions& options);

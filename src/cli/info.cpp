@@ -58,7 +58,8 @@ Json summary_of(const ModelInfo& model) {
                {"diffusers_flags", Json::array()},
                {"load_seconds", model.load_seconds},
                {"engine", model.engine},
-               {"instruction_set", model.instruction_set},
+               {"device", model.hardware.name},
+               {"instruction_set", model.hardware.instruction_set},
                {"flops", work.flops},
                {"tuned_share", work.native_share()},
                {"untuned", Json::array()}};
@@ -86,7 +87,8 @@ void print_model(const ModelInfo& model) {
   print_line("engine", model.layers.empty()
                            ? "LibTorch; none of it runs tuned"
                            : fmt::format("{:.2f}% of {:.3g} GFLOP a call runs tuned, with {}",
-                                         100 * work.native_share(), 1e-9 * work.flops, model.instruction_set));
+                                         100 * work.native_share(), 1e-9 * work.flops, model.hardware.instruction_set));
+  print_line("device", model.hardware.name);
   for (const LayerKind& layer : work.in_aten) print_line("not tuned", fmt::format("{} x {}", layer.count, layer.name));
   for (const SolverOptions& solver : model.like_diffusers) print_line("as diffusers", flags_of(solver));
 }
@@ -116,6 +118,7 @@ void add_info(CLI::App& app) {
   add_model_flags(command, *options);
   command.get_option("subject")->excludes("--model");
   add_input_flags(command, options->images);
+  add_device_flag(command, options->engine);
   add_console_flags(command, *console);
 
   command.callback([=] {

@@ -10,7 +10,7 @@
 #include "base/aten_threads.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "runtime/make_engine.h"
+#include "runtime/devices.h"
 
 namespace ddim::cli {
 namespace {
@@ -19,8 +19,8 @@ constexpr int kUsageStatus = 2;
 constexpr int kSignalStatus = 128;
 
 std::string describe_version() {
-  return fmt::format("ddim {}\nLibTorch {}\ninstruction set {}\nGPU none: this build runs on the CPU", DDIM_VERSION,
-                     TORCH_VERSION, choose_backend({}).instruction_set());
+  return fmt::format("ddim {}\nLibTorch {}\ninstruction set {}\nGPU {}", DDIM_VERSION, TORCH_VERSION,
+                     choose_backend({.device = "cpu"})->hardware().instruction_set, describe_gpus());
 }
 
 // Otherwise an output file could take the number of a closed stream, and receive its messages.

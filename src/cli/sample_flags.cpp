@@ -29,7 +29,10 @@ SampleFlags::SampleFlags(CLI::App& command) : command_(command) {
   add_image_flags(command, options.job.images);
   Flags(command, "Images")
       .text("--shard", "I/N", "Make share I of N, from 0; auto asks Slurm, MPI or torchrun",
-            [this](const std::string& text) { options.shard = parse_shard(text); });
+            [this](const std::string& text) {
+              options.shard = parse_shard(text);
+              if (text == "auto") options.job.engine.local_rank = local_rank_from_environment();
+            });
   add_output_flags(command, options.output, console, fmt::format("{}; - is a PNG on standard output", kImageForms));
   Flags(command, "Output")
       .path("--trace", options.path_picture, "FILE", "Show each step's x and x0 estimate, in NAME.png or NAME.gif");

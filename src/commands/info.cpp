@@ -19,7 +19,7 @@ ModelInfo describe_model(const JobOptions& options, const Reporter& reporter) {
           .like_diffusers = like_diffusers,
           .load_seconds = stopwatch.seconds(),
           .engine = sampler.engine().kind,
-          .instruction_set = sampler.engine().instruction_set,
+          .hardware = sampler.engine().hardware,
           .layers = layer_table(sampler.engine())};
 }
 

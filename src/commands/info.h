@@ -14,7 +14,7 @@ struct ModelInfo {
   std::vector<SolverOptions> like_diffusers;
   double load_seconds;
   EngineKind engine;
-  std::string instruction_set;
+  Hardware hardware;
   std::vector<LayerKind> layers;
 };
 

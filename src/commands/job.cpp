@@ -3,6 +3,7 @@
 #include "base/machine.h"
 #include "io/file_stamps.h"
 #include "models/training_json.h"
+#include "runtime/devices.h"
 
 namespace ddim {
 
@@ -13,6 +14,7 @@ Job make_job(Model model, const JobOptions& options, const Reporter& reporter) {
 }
 
 Model load_for(const JobOptions& options, const SolverOptions& solver, const Reporter& reporter) {
+  choose_backend(options.engine);
   Model model = load_model(options.model, options.training, reporter);
   make_solver(model.training, solver, {.learns_variance = true});
   return model;
@@ -32,7 +34,7 @@ Job JobCache::prepare(const JobOptions& options, const Reporter& reporter, const
   const EngineOptions& engine = options.engine;
   const std::string key =
       dump_json({options.model, to_json(options.training), options.decoder, engine.kind, engine.precision,
-                 engine.threads, engine.batch, engine.profile, engine.avx2_at_most});
+                 engine.threads, engine.batch, engine.profile, engine.avx2_at_most, engine.device, engine.local_rank});
   std::erase_if(entries_, [&](const Entry& entry) { return entry.key == key && !entry.is_current(); });
   for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
     if (entry->key != key) continue;

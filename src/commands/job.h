@@ -25,7 +25,7 @@ struct Job {
 /// Compiles a model that is loaded already, for the options' images.
 Job make_job(Model model, const JobOptions& options, const Reporter& reporter);
 
-/// Loads the model, and checks that it allows the solver while that is still quick.
+/// Loads the model, and checks the device and the solver while that is still quick.
 Model load_for(const JobOptions& options, const SolverOptions& solver, const Reporter& reporter);
 
 Job prepare_job(const JobOptions& options, const Reporter& reporter, const SolverOptions& solver);

@@ -36,7 +36,8 @@ Json make_record(const JobOptions& options, const Job& job) {
           {"made_by",
            {{"version", DDIM_VERSION},
             {"engine", sampler.engine().kind},
-            {"instruction_set", sampler.engine().instruction_set}}}};
+            {"instruction_set", sampler.engine().hardware.instruction_set},
+            {"device", sampler.engine().hardware.name}}}};
 }
 
 }  // namespace ddim

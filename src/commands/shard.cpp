@@ -59,6 +59,13 @@ std::filesystem::path Shard::name_for(std::filesystem::path file) const {
   return file.replace_extension(fmt::format(".{}-of-{}{}", index, count, file.extension().string()));
 }
 
+int local_rank_from_environment() {
+  for (const char* name : {"LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"}) {
+    if (const std::optional<int64_t> rank = variable(name)) return static_cast<int>(*rank);
+  }
+  return 0;
+}
+
 Shard shard_from_environment() {
   const std::optional<Shard> process = rank_among_processes();
   const std::optional<Shard> job = place_in_job_array();

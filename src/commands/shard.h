@@ -20,4 +20,7 @@ struct Shard {
 /// From the variables of torchrun, MPI or srun, within those of a Slurm job array.
 Shard shard_from_environment();
 
+/// Which of this machine's processes it is, by the same launchers. Zero if none says.
+int local_rank_from_environment();
+
 }  // namespace ddim

@@ -86,7 +86,8 @@ Value Builder::convolve(Value map, const at::Tensor& weight, Value bias, const W
   }
   return add(Convolve{.window = window,
                       .weight = weight.reshape({weight.size(0), weight.size(1), window[0].taps, window[1].taps}),
-                      .depthwise = weight.size(1) != shape(map)[1]},
+                      .depthwise = weight.size(1) != shape(map)[1],
+                      .was_linear = weight.dim() == 2},
              roles(bias, map), result);
 }
 

@@ -79,6 +79,8 @@ enum Role : size_t { kScale, kShift, kBias, kResidual, kFirstPart };
 struct Prepare {
   Norm norm{};
   Activation activation{};
+
+  bool operator==(const Prepare&) const = default;
 };
 
 /// Prepares its input, convolves, and adds the bias and the residual.
@@ -91,6 +93,8 @@ struct Convolve {
   at::Tensor weight{};
   /// Whether each output has one input, its own channel.
   bool depthwise = false;
+  /// Whether the model has it as a linear layer, which PyTorch on a GPU rounds less than a convolution.
+  bool was_linear = false;
   float residual_gain = 1;
   /// Whether 16 bits cannot serve it.
   bool needs_float32 = false;

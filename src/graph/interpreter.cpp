@@ -1,14 +1,19 @@
 #include "graph/interpreter.h"
 
+#include <ATen/ops/add.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/conv2d.h>
+#include <ATen/ops/div.h>
 #include <ATen/ops/elu.h>
 #include <ATen/ops/gelu.h>
 #include <ATen/ops/group_norm.h>
 #include <ATen/ops/leaky_relu.h>
+#include <ATen/ops/maximum.h>
 #include <ATen/ops/mish.h>
+#include <ATen/ops/mul.h>
 #include <ATen/ops/silu.h>
+#include <ATen/ops/sub.h>
 
 namespace ddim::graph {
 namespace {
@@ -88,12 +93,7 @@ struct Evaluate {
     return source.as_strided(op.layout.sizes, op.layout.strides, source.storage_offset() + op.layout.offset);
   }
 
-  at::Tensor operator()(const Arithmetic& op) const {
-    if (op.operation == Operation::kAdd) return in[0].add(in[1]);
-    if (op.operation == Operation::kMaximum) return in[0].maximum(in[1]);
-    if (op.operation == Operation::kSubtract) return in[0].sub(in[1]);
-    return op.operation == Operation::kMultiply ? in[0].mul(in[1]) : in[0].div(in[1]);
-  }
+  at::Tensor operator()(const Arithmetic& op) const { return combine(op.operation, in[0], in[1]); }
 
   at::Tensor operator()(const Convolve& op) const {
     at::Tensor x = prepare(op.prepare, in);
@@ -129,6 +129,15 @@ struct Evaluate {
 };
 
 }  // namespace
+
+at::Tensor combine(Operation operation, const at::Tensor& left, const at::Tensor& right, at::Tensor result) {
+  const bool given = result.defined();
+  if (operation == Operation::kAdd) return given ? at::add_out(result, left, right) : left.add(right);
+  if (operation == Operation::kSubtract) return given ? at::sub_out(result, left, right) : left.sub(right);
+  if (operation == Operation::kMultiply) return given ? at::mul_out(result, left, right) : left.mul(right);
+  if (operation == Operation::kDivide) return given ? at::div_out(result, left, right) : left.div(right);
+  return given ? at::maximum_out(result, left, right) : left.maximum(right);
+}
 
 Tensors tensors_in(c10::ArrayRef<c10::IValue> values) {
   Tensors tensors;

@@ -5,6 +5,9 @@
 // What each operator means, in plain ATen: the reference and the fallback for every executor.
 namespace ddim::graph {
 
+/// Into `result`, if that is defined.
+at::Tensor combine(Operation operation, const at::Tensor& left, const at::Tensor& right, at::Tensor result = {});
+
 /// An absent input is an undefined tensor.
 at::Tensor evaluate(const Node& node, const std::vector<at::Tensor>& inputs);
 

@@ -117,4 +117,12 @@ std::optional<Layout> compose(const Layout& base, const Layout& view) {
   return result;
 }
 
+// The innermost axis stays where it is if the view allows: it is likely to be the channels.
+Layout layout_allowing(const Layout& base, const Layout& view) {
+  Shape order = identity_order(base.sizes.size());
+  std::ranges::stable_partition(order, [inner = base.axis_order().back()](int64_t axis) { return axis != inner; });
+  const Layout copied = Layout::dense(base.sizes, order);
+  return compose(copied, view) ? copied : Layout::contiguous(base.sizes);
+}
+
 }  // namespace ddim::graph

@@ -37,4 +37,7 @@ struct Layout {
 /// strides can say it.
 std::optional<Layout> compose(const Layout& base, const Layout& view);
 
+/// Where to copy an array that lies as `base` says, so that strides can say where `view` lies in it.
+Layout layout_allowing(const Layout& base, const Layout& view);
+
 }  // namespace ddim::graph

@@ -11,6 +11,8 @@ struct Activation {
   Kind kind = Kind::kNone;
   /// The slope of a leaky ReLU, which is zero for a plain one, or the alpha of an ELU.
   float slope = 0;
+
+  bool operator==(const Activation&) const = default;
 };
 
 enum class Operation { kAdd, kSubtract, kMultiply, kDivide, kMaximum };
@@ -39,6 +41,8 @@ struct Norm {
   /// The divisor is max(sqrt(variance + eps), floor).
   float eps = 0;
   float floor = 0;
+
+  bool operator==(const Norm&) const = default;
 };
 
 }  // namespace ddim::graph

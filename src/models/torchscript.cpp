@@ -53,7 +53,14 @@ Network network_of(const jit::Module& module, bool optimize) {
   return [module, optimize](const std::vector<at::Tensor>& inputs) {
     const c10::InferenceMode inference;
     const jit::GraphOptimizerEnabledGuard optimizer(optimize);
-    return answer_in(module.get_method("forward")({inputs.begin(), inputs.end()}));
+    try {
+      return answer_in(module.get_method("forward")({inputs.begin(), inputs.end()}));
+    } catch (const std::runtime_error& error) {
+      // The interpreter keeps only an error's text, and an engine can recover from this one.
+      const std::string cause = cause_of(error);
+      TORCH_CHECK_WITH(OutOfMemoryError, cause.find("out of memory") == std::string::npos, cause);
+      throw;
+    }
   };
 }
 
@@ -63,22 +70,29 @@ void for_each_node(std::shared_ptr<jit::Graph> graph, Visit visit) {
   while (jit::Node* node = nodes.next()) visit(*node);
 }
 
+bool is_constant_tensor(const jit::Node& node) {
+  return node.kind() == c10::prim::Constant && node.hasAttribute(c10::attr::value) &&
+         node.kindOf(c10::attr::value) == jit::AttributeKind::t;
+}
+
 // A trace records the device that it was made on.
-void move_to_cpu(jit::Node& node) {
+void move_to(at::Device device, jit::Node& node) {
   if (node.kind() == c10::prim::Constant && node.output()->type()->kind() == c10::TypeKind::DeviceObjType) {
-    node.s_(c10::attr::value, "cpu");
+    node.s_(c10::attr::value, device.str());
+  } else if (is_constant_tensor(node) && node.t(c10::attr::value).dim() > 0 &&
+             node.t(c10::attr::value).device() != device) {
+    node.t_(c10::attr::value, node.t(c10::attr::value).to(device));
+    node.output()->inferTypeFrom(node.t(c10::attr::value));
   } else if (node.kind() == c10::Symbol::aten("device") && node.inputs().size() == 1 &&
              node.input()->type()->kind() == c10::TypeKind::StringType) {
     const jit::WithInsertPoint before(&node);
-    node.replaceInput(0, node.owningGraph()->insertConstant("cpu"));
+    node.replaceInput(0, node.owningGraph()->insertConstant(device.str()));
   }
 }
 
 // A trace stores a Python number as a tensor. Unless it is marked as a number, it turns whole numbers into doubles.
 void mark_number(jit::Node& node) {
-  if (node.kind() != c10::prim::Constant || !node.hasAttribute(c10::attr::value) ||
-      node.kindOf(c10::attr::value) != jit::AttributeKind::t)
-    return;
+  if (!is_constant_tensor(node)) return;
   const at::Tensor& tensor = node.t(c10::attr::value);
   if (tensor.dim() == 0 && tensor.scalar_type() == at::kDouble) tensor.unsafeGetTensorImpl()->set_wrapped_number(true);
 }
@@ -96,7 +110,19 @@ std::optional<int64_t> constant_leading_length(jit::Node& node) {
   return std::nullopt;
 }
 
-Module module_of(jit::Module script, const std::string& name, const Notify& notify) {
+// `to` moves parameters and buffers, but not the plain tensors that a scripted module may hold.
+jit::Module copy_on(at::Device device, const jit::Module& script) {
+  jit::Module copy = script.clone(/*inplace=*/true);
+  for (jit::Module part : copy.modules()) {
+    for (const jit::NameValue& attribute : part.named_attributes(/*recurse=*/false)) {
+      if (attribute.value.isTensor() && attribute.value.toTensor().defined())
+        part.setattr(attribute.name, attribute.value.toTensor().detach().to(device));
+    }
+  }
+  return copy;
+}
+
+Module module_of(jit::Module script, at::Device device, const std::string& name, const Notify& notify) {
   script.eval();
   const jit::Method forward = script.get_method("forward");
   jit::Inline(*forward.graph());
@@ -107,7 +133,7 @@ Module module_of(jit::Module script, const std::string& name, const Notify& noti
   std::set<int64_t> lengths;
   bool was_training = false;
   for_each_node(forward.graph(), [&](jit::Node& node) {
-    move_to_cpu(node);
+    move_to(device, node);
     mark_number(node);
     was_training |= leave_training_mode(node);
     module.normalises_by_batch |= normalises_by_batch(node);
@@ -118,6 +144,7 @@ Module module_of(jit::Module script, const std::string& name, const Notify& noti
   });
   if (was_training)
     notify(fmt::format("{} was traced in training mode; it runs without dropout, and on its stored statistics", name));
+  module.moved_to = [script](at::Device other) { return module_of(copy_on(other, script), other, "", ignore); };
   module.suspected_batches.assign(lengths.begin(), lengths.end());
 
   const std::vector<c10::Argument>& arguments = forward.function().getSchema().arguments();
@@ -137,8 +164,8 @@ Model load_torchscript(const std::filesystem::path& path, const Notify& notify) 
   const Identity identity = identify(path);
   Model model;
   try {
-    model.denoiser =
-        module_of(jit::load(path.string(), at::kCPU, extra, /*load_debug_files=*/false), identity.name, notify);
+    model.denoiser = module_of(jit::load(path.string(), at::kCPU, extra, /*load_debug_files=*/false), at::kCPU,
+                               identity.name, notify);
   } catch (const std::exception& error) {
     throw Error("LibTorch cannot load {}: {}; copy or export it again", path.string(), cause_of(error));
   }

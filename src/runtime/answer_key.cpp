@@ -1,5 +1,7 @@
 #include "runtime/answer_key.h"
 
+#include <ATen/ops/cat.h>
+
 #include <cmath>
 
 #include "base/aten_threads.h"
@@ -42,16 +44,28 @@ void AnswerKey::ask(const Network& network, std::span<const std::vector<at::Tens
   }
 }
 
-double AnswerKey::error_of(const Network& network) {
+// Two at a time where the engine takes that many, which shows a fault in its batches too.
+double AnswerKey::error_of(const Engine& engine) {
   for (std::future<void>& work : std::exchange(working_, {})) work.get();
-  double worst = 0;
+  std::vector<size_t> counted;
   for (size_t i = 0; i < questions_.size(); ++i) {
-    const at::Tensor& expected = answers_[i];
-    if (!expected.defined() || !all_finite(expected)) continue;
-    const at::Tensor found = network(questions_[i]);
-    if (found.sizes() != expected.sizes() || !all_finite(found)) return INFINITY;
-    const auto error = found.sub(expected).to(at::kDouble).norm().item<double>();
-    if (error > 0) worst = std::max(worst, error / expected.to(at::kDouble).norm().item<double>());
+    if (answers_[i].defined() && all_finite(answers_[i])) counted.push_back(i);
+  }
+  const size_t at_once = engine.batch > 1 && counted.size() > 1 ? 2 : 1;
+  if (counted.size() % at_once != 0) counted.push_back(counted[0]);
+  double worst = 0;
+  for (size_t first = 0; first < counted.size(); first += at_once) {
+    std::vector<at::Tensor> inputs = questions_[counted[first]];
+    for (size_t i = 0; at_once == 2 && i < inputs.size(); ++i)
+      inputs[i] = at::cat({inputs[i], questions_[counted[first + 1]][i]});
+    const at::Tensor found = engine.run(inputs, engine.threads);
+    for (size_t row = 0; row < at_once; ++row) {
+      const at::Tensor& expected = answers_[counted[first + row]];
+      const at::Tensor own = found.narrow(0, static_cast<int64_t>(row), 1);
+      if (own.sizes() != expected.sizes() || !all_finite(own)) return INFINITY;
+      const auto error = own.sub(expected).to(at::kDouble).norm().item<double>();
+      if (error > 0) worst = std::max(worst, error / expected.to(at::kDouble).norm().item<double>());
+    }
   }
   return worst;
 }

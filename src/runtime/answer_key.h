@@ -3,7 +3,7 @@
 #include <future>
 #include <span>
 
-#include "ddim/base/network.h"
+#include "ddim/backends/engine.h"
 
 namespace ddim {
 
@@ -16,9 +16,9 @@ class AnswerKey {
   /// Adds more inputs. With `threads` above 1, that many work on them in the background, one on each.
   void ask(const Network& network, std::span<const std::vector<at::Tensor>> questions, int threads);
 
-  /// The largest error of the network, relative to an answer's norm. Inputs on which LibTorch itself fails, or gives
+  /// The largest error of the engine, relative to an answer's norm. Inputs on which LibTorch itself fails, or gives
   /// values that are not finite, do not count: sampling reports those, with the step.
-  double error_of(const Network& network);
+  double error_of(const Engine& engine);
 
   const std::vector<std::vector<at::Tensor>>& questions() const { return questions_; }
 

@@ -1,5 +1,6 @@
 #include "runtime/checked_engine.h"
 
+#include "backends/libtorch/libtorch_engine.h"
 #include "base/aten_threads.h"
 #include "ddim/base/error.h"
 #include "graph/capture.h"
@@ -13,9 +14,6 @@ namespace {
 
 // A smaller model is checked in a few hundredths of a second.
 constexpr double kFlopsWorthRemembering = 2e9;
-
-// The relative error of one call.
-double tolerance_of(Precision precision) { return precision == Precision::kFast ? 1.5e-2 : 1e-3; }
 
 // LibTorch's threads wait for each other after every operator, which on a busy machine costs more than they save
 // unless the operators are long.
@@ -37,6 +35,17 @@ std::span<const std::vector<at::Tensor>> affordable(const Example& example, doub
   return std::span(example.others).first(std::min(static_cast<size_t>(count), example.others.size()));
 }
 
+// A model that LibTorch cannot run on the device may still compile for it, and must not then go unchecked.
+Network reference_on(at::Device device, const Module& module, const Network& on_cpu) {
+  return [there = forward_on(device, module), on_cpu](const std::vector<at::Tensor>& inputs) {
+    try {
+      return there(inputs);
+    } catch (const std::exception&) {
+      return on_cpu(inputs);
+    }
+  };
+}
+
 }  // namespace
 
 std::unique_ptr<Engine> checked_engine(const Backend& backend, const Module& module, const Example& example,
@@ -49,27 +58,34 @@ std::unique_ptr<Engine> checked_engine(const Backend& backend, const Module& mod
   std::optional<AtenThreads> threads(std::in_place, threaded ? options.threads : 1);
   auto [graph, answer] = graph::capture(forward, example.inputs, example.rates);
   if (answer.dim() == 0 || answer.size(0) != 1) throw Error("its batch size is frozen in");
-  AnswerKey key(example.inputs, answer);
+  const auto key = std::make_shared<AnswerKey>(example.inputs, answer);
+  const Hardware hardware = backend.hardware();
   const double flops = flops_per_call(graph);
   std::optional<Verdict> verdict;
-  if (flops > kFlopsWorthRemembering) verdict.emplace(module, example, options.precision, backend.instruction_set());
+  if (hardware.device.is_cpu() && flops > kFlopsWorthRemembering)
+    verdict.emplace(module, example, options.precision, hardware.instruction_set);
   const bool has_passed = verdict && verdict->has_passed();
-  if (!has_passed) key.ask(forward, affordable(example, flops, fast), threaded ? 1 : options.threads);
+  if (!hardware.device.is_cpu()) {
+    key->ask(reference_on(hardware.device, module, forward), example.others, 1);
+  } else if (!has_passed) {
+    key->ask(forward, affordable(example, flops, fast), threaded ? 1 : options.threads);
+  }
   // From here on ATen computes constants, which must not depend on the number of threads.
   threads.emplace(1);
   // Its threads would spin for a fifth of a second more, on the cores that the engine needs.
   if (threaded) pause_openmp(Pause::kRest);
 
-  double error = 0;
-  const auto accepts = [&](const Engine& engine, Precision precision) {
-    error = key.error_of([&](const std::vector<at::Tensor>& inputs) { return engine.run(inputs); });
+  const auto error = std::make_shared<double>();
+  const auto accepts = [key, error](const Engine& engine) {
+    *error = key->error_of(engine);
     // The check's cold calls should not count in it.
     engine.take_profile();
-    return error <= tolerance_of(precision);
+    return *error <= engine.tolerance();
   };
   graph::simplify(graph);
-  std::unique_ptr<Engine> engine = backend.compile(std::move(graph), options);
-  if (accepts(*engine, options.precision)) {
+  std::unique_ptr<Engine> engine = backend.compile(std::move(graph), options, notify);
+  if (accepts(*engine)) {
+    if (engine->can_widen_range()) engine->check = accepts;
     if (verdict && !has_passed) verdict->note_passed();
     return engine;
   }
@@ -78,9 +94,9 @@ std::unique_ptr<Engine> checked_engine(const Backend& backend, const Module& mod
     // Compiling let go of the first graph, so as not to hold its weights twice.
     graph = graph::capture(forward, example.inputs, example.rates).graph;
     graph::simplify(graph);
-    engine = backend.compile_more_exactly(std::move(graph), options, key.questions(), accepts, notify);
+    engine = backend.compile_more_exactly(std::move(graph), options, key->questions(), accepts, notify);
   }
-  if (!engine) throw Error("its compiled form differs from LibTorch's answer by {:.1e}", error);
+  if (!engine) throw Error("its compiled form differs from LibTorch's answer by {:.1e}", *error);
   return engine;
 }
 

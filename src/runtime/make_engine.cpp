@@ -1,6 +1,5 @@
 #include "runtime/make_engine.h"
 
-#include "backends/cpu/backend.h"
 #include "backends/libtorch/libtorch_engine.h"
 #include "base/aten_threads.h"
 #include "base/machine.h"
@@ -8,8 +7,6 @@
 #include "runtime/checked_engine.h"
 
 namespace ddim {
-
-const Backend& choose_backend(const EngineOptions& options) { return cpu::backend(options.avx2_at_most); }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the weights are freed here once they are packed.
 std::unique_ptr<Engine> make_engine(Module module, const Example& example, EngineOptions options, const Notify& notify,
@@ -26,7 +23,8 @@ std::unique_ptr<Engine> make_engine(Module module, const Example& example, Engin
         "the model has a BatchNorm without stored statistics, so an image would depend on the others in its batch; "
         "train it with track_running_stats=True");
   }
-  if (options.kind == EngineKind::kLibTorch) return libtorch_engine(module, example.inputs, options).engine;
+  const auto in_libtorch = [&] { return libtorch_engine(module, example.inputs, options, backend.hardware(), notify); };
+  if (options.kind == EngineKind::kLibTorch) return in_libtorch().engine;
   std::string obstacle;
   try {
     return checked_engine(backend, module, example, options, notify);
@@ -34,7 +32,7 @@ std::unique_ptr<Engine> make_engine(Module module, const Example& example, Engin
     obstacle = cause_of(error);
   }
   // If the fault is the model's, this reports it.
-  auto [engine, frozen_batch] = libtorch_engine(module, example.inputs, options);
+  auto [engine, frozen_batch] = in_libtorch();
   if (frozen_batch > 1) obstacle = fmt::format("its trace takes exactly {} images a call", frozen_batch);
   notify(fmt::format("the model runs in LibTorch, in float32 and more slowly, because {}", obstacle));
   return std::move(engine);

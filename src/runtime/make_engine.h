@@ -1,7 +1,7 @@
 #pragma once
 
-#include "backends/backend.h"
 #include "ddim/base/module.h"
+#include "runtime/devices.h"
 
 namespace ddim {
 
@@ -14,15 +14,13 @@ struct Example {
   std::vector<std::vector<at::Tensor>> others{};
 };
 
-const Backend& choose_backend(const EngineOptions& options);
-
 /// Where the back end cannot take the module, or gets its answers wrong, this says so and gives LibTorch.
 std::unique_ptr<Engine> make_engine(Module module, const Example& example, EngineOptions options, const Notify& notify,
                                     const Backend& backend);
 
 inline std::unique_ptr<Engine> make_engine(Module module, const Example& example, const EngineOptions& options,
                                            const Notify& notify) {
-  return make_engine(std::move(module), example, options, notify, choose_backend(options));
+  return make_engine(std::move(module), example, options, notify, *choose_backend(options));
 }
 
 }  // namespace ddim

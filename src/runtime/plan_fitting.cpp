@@ -1,11 +1,11 @@
 #include "runtime/plan_fitting.h"
 
-#include <ATen/ops/empty.h>
 #include <ATen/ops/linalg_solve.h>
 #include <ATen/ops/stack.h>
 
 #include <numeric>
 
+#include "base/transfer.h"
 #include "sampling/blend.h"
 #include "sampling/denoiser.h"
 #include "sampling/noise.h"
@@ -49,10 +49,10 @@ class Fitter {
         converged_(converged_solver(sampler.training(), clip, sampler.traits())) {
     const at::Tensor start = ImageNoise(images_.seed, images_.indices(), sampler.training().shape).draw();
     path_.push_back(start);
-    for (size_t i = 0; i < converged_.plan.size(); ++i) path_.push_back(at::empty(start.sizes()));
+    for (size_t i = 0; i < converged_.plan.size(); ++i) path_.push_back(landing_for(start.sizes(), sampler.device()));
     sampler.stream(converged_.plan, images_, images_.indices(), {}, progress,
                    [&](std::span<const int64_t> indices, const StepReport& step) {
-                     path_[step.index + 1].narrow(0, indices[0], step.after.size(0)).copy_(step.after);
+                     start_copy(step.after, path_[step.index + 1].narrow(0, indices[0], step.after.size(0)));
                    });
   }
 

@@ -1,6 +1,7 @@
 #include "ddim/runtime/sampler.h"
 
 #include <ATen/ops/empty.h>
+#include <c10/util/ScopeExit.h>
 #include <fmt/ranges.h>
 
 #include <mutex>
@@ -39,13 +40,21 @@ class CallCounter {
     if (!progress_ || calls == 0) return;
     const std::scoped_lock lock(mutex_);
     done_ += calls;
-    progress_(static_cast<double>(done_) / static_cast<double>(all_));
+    told_ = std::max(told_, done_);
+    progress_(static_cast<double>(told_) / static_cast<double>(all_));
+  }
+
+  void take_back(size_t calls) {
+    if (!progress_) return;
+    const std::scoped_lock lock(mutex_);
+    done_ -= calls;
   }
 
  private:
   const Progress& progress_;
   size_t all_;
   size_t done_ = 0;
+  size_t told_ = 0;
   std::mutex mutex_;
 };
 
@@ -123,8 +132,15 @@ void Sampler::stream(const Plan& plan, const Images& images, std::span<const int
   const int64_t most = std::max<int64_t>(engine_->batch / (doubled ? 2 : 1), 1);
   engine_->for_each_batch(std::ssize(indices), most, [&](const Worker& worker, int64_t first, int64_t size) {
     const std::span<const int64_t> own = indices.subspan(first, size);
-    const std::function<void(size_t)> count_calls = [&](size_t each) { calls.add(each * own.size()); };
-    const at::Tensor x = Batch(training_, images, own, worker.bind, count_calls).sample(plan, watch);
+    size_t counted = 0;
+    const std::function<void(size_t)> count_calls = [&](size_t each) {
+      counted += each * own.size();
+      calls.add(each * own.size());
+    };
+    // The engine may have the batch made again.
+    auto unless_done = c10::make_scope_exit([&] { calls.take_back(counted); });
+    const at::Tensor x = Batch(training_, images, own, device(), worker.bind, count_calls).sample(plan, watch);
+    unless_done.release();
     if (receive) receive(own, decode(x, worker.threads));
   });
 }

@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include "base/transfer.h"
 #include "ddim/base/error.h"
 #include "sampling/blend.h"
 #include "sampling/denoiser.h"
@@ -22,11 +23,12 @@ Conditioning negative_of(const Conditioning& positive, Conditioning negative, st
 
 }  // namespace
 
-Batch::Batch(const Training& training, const Images& images, std::span<const int64_t> indices, const Bind& bind,
-             const std::function<void(size_t)>& count_calls)
+Batch::Batch(const Training& training, const Images& images, std::span<const int64_t> indices, at::Device device,
+             const Bind& bind, const std::function<void(size_t)>& count_calls)
     : training_(training),
       images_(images),
       indices_(indices),
+      device_(device),
       bind_(bind),
       count_calls_(count_calls),
       noise_(images.seed, indices, training.shape) {
@@ -48,7 +50,8 @@ at::Tensor Batch::sample(const Plan& plan, const Watcher& watch) {
   const Denoiser denoise = denoiser_for(images_.conditioning(), images_.guidance);
   if (!edit.mask.defined()) return follow(plan, x, denoise, watch);
   // The clamp and the last step's rounding must not touch what is kept either.
-  return follow(plan, x, masked(denoise, edit.mask, originals), watch).where(edit.mask, originals);
+  return follow(plan, x, masked(denoise, on_device(edit.mask, device_), on_device(originals, device_)), watch)
+      .where(edit.mask, originals);
 }
 
 std::vector<at::Tensor> Batch::inputs_of(const Conditioning& conditioning) const {
@@ -81,7 +84,7 @@ at::Tensor Batch::samples_from(const Rows& rows) const {
   return samples;
 }
 
-at::Tensor Batch::follow(const Plan& plan, const at::Tensor& start, Denoiser denoise, const Watcher& watch) {
+at::Tensor Batch::follow(const Plan& plan, const at::Tensor& start, const Denoiser& denoise, const Watcher& watch) {
   size_t done = 0;
   const auto reach = [&](size_t step) { count_calls_(step - std::exchange(done, step)); };
   const auto observe = [&](const StepReport& step) {
@@ -91,14 +94,14 @@ at::Tensor Batch::follow(const Plan& plan, const at::Tensor& start, Denoiser den
   const auto observe_refinement = [&](int64_t row, RefinementReport report) {
     if (images_.edit.observe_refinement) images_.edit.observe_refinement(indices_[row], report);
   };
-  at::Tensor end = run_plan(plan, start,
-                            {.denoise = std::move(denoise),
-                             .clamp = [&](const at::Tensor& x0) { return clamp_estimate(training_, x0); },
-                             .draw_noise = [&] { return noise_.draw(); },
-                             .observe = observe,
-                             .observe_refinement = observe_refinement});
+  const at::Tensor end = run_plan(plan, on_device(start, device_),
+                                  {.denoise = denoise,
+                                   .clamp = [&](const at::Tensor& x0) { return clamp_estimate(training_, x0); },
+                                   .draw_noise = [&] { return on_device(noise_.draw(), device_); },
+                                   .observe = observe,
+                                   .observe_refinement = observe_refinement});
   reach(plan.size());
-  return end;
+  return end.cpu();
 }
 
 }  // namespace ddim

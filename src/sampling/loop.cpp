@@ -1,9 +1,11 @@
 #include "ddim/sampling/loop.h"
 
+#include <ATen/ops/stack.h>
+
 #include <map>
 
 #include "base/finite.h"
-#include "ddim/base/error.h"
+#include "base/transfer.h"
 #include "sampling/blend.h"
 #include "sampling/refinement.h"
 
@@ -25,6 +27,36 @@ size_t end_of_refinements(const Plan& plan, size_t i) {
   return i;
 }
 
+// Asking a GPU would make the host wait for it, so there the answers are kept and read all at once.
+class FiniteCheck {
+ public:
+  explicit FiniteCheck(const Plan& plan) : plan_(plan) {}
+
+  void add(size_t step, const at::Tensor& values) {
+    steps_.push_back(step);
+    sums_.push_back(finiteness_of(values));
+    if (values.is_cpu()) settle();
+  }
+
+  void settle() {
+    if (sums_.empty()) return;
+    const at::Tensor sums = (sums_.size() == 1 ? sums_[0] : at::stack(sums_)).cpu();
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      if (std::isfinite(sums.const_data_ptr<double>()[i])) continue;
+      throw NotFinite(
+          "values stopped being finite at step {} of {} (timestep {}); check the model's weights and schedule",
+          steps_[i] + 1, plan_.size(), plan_[steps_[i]].timestep);
+    }
+    steps_.clear();
+    sums_.clear();
+  }
+
+ private:
+  const Plan& plan_;
+  std::vector<size_t> steps_;
+  std::vector<at::Tensor> sums_;
+};
+
 }  // namespace
 
 at::Tensor run_plan(const Plan& plan, at::Tensor x, const LoopHooks& hooks) {
@@ -32,15 +64,11 @@ at::Tensor run_plan(const Plan& plan, at::Tensor x, const LoopHooks& hooks) {
   const auto clamped = [&](const at::Tensor& values) { return hooks.clamp ? hooks.clamp(values) : values; };
   std::map<Key, at::Tensor> seen;
   std::optional<Refinement> refinement;
+  FiniteCheck finite(plan);
   for (size_t i = 0; i < plan.size(); ++i) {
     const Step& step = plan[i];
-    const auto require_finite = [&](const at::Tensor& values) {
-      if (all_finite(values)) return;
-      throw Error("values stopped being finite at step {} of {} (timestep {}); check the model's weights and schedule",
-                  i + 1, plan.size(), step.timestep);
-    };
     const Estimate estimate = hooks.denoise(x, step);
-    require_finite(estimate.x0);  // Before the clamp, which would hide an infinity.
+    finite.add(i, estimate.x0);  // Before the clamp, which would hide an infinity.
     seen[{i, Term::Of::kState}] = x;
     seen[{i, Term::Of::kRawX0}] = estimate.x0;
     StepReport report{.index = i, .before = x, .x0 = estimate.x0, .after = {}};
@@ -51,12 +79,16 @@ at::Tensor run_plan(const Plan& plan, at::Tensor x, const LoopHooks& hooks) {
     for (const Term& term : step.terms) next.add(term.weight, seen.at({term.step, term.of}));
     if (step.noise != 0)
       next.add(step.noise, step.learned ? hooks.draw_noise().mul(estimate.deviation) : hooks.draw_noise());
-    if (step.learned || i + 1 == plan.size()) require_finite(next.sum());
+    if (step.learned || i + 1 == plan.size()) finite.add(i, next.sum());
     x = step.clamps ? clamped(next.sum()) : next.sum();
 
     if (step.tolerance != 0) {
-      if (!refinement) refinement.emplace(report.before);
-      x = refinement->advance(report.before, x, step.tolerance);
+      // Whether to make another call depends on the values, so here alone the host waits for a device.
+      finite.settle();
+      const at::Device device = x.device();
+      const at::Tensor guess = report.before.cpu();
+      if (!refinement) refinement.emplace(guess);
+      x = refinement->advance(guess, x.cpu(), step.tolerance);
       if (const size_t last = end_of_refinements(plan, i) - 1; i == last || refinement->has_stopped()) {
         x = refinement->result();
         for (int64_t row = 0; hooks.observe_refinement && row < x.size(0); ++row)
@@ -64,12 +96,14 @@ at::Tensor run_plan(const Plan& plan, at::Tensor x, const LoopHooks& hooks) {
         refinement.reset();
         i = last;
       }
+      x = on_device(x, device);
     }
     report.after = x;
     std::erase_if(seen,
                   [&](const auto& entry) { return !last_use.contains(entry.first) || last_use.at(entry.first) <= i; });
     if (hooks.observe) hooks.observe(report);
   }
+  finite.settle();
   return x;
 }
 

@@ -15,20 +15,21 @@ class LeakyBackend final : public Backend {
  public:
   explicit LeakyBackend(float slope) : slope_(slope) {}
 
-  std::string instruction_set() const override { return "leaky"; }
+  Hardware hardware() const override { return {}; }
 
-  std::unique_ptr<Engine> compile(graph::Graph graph, const EngineOptions& options) const override {
+  std::unique_ptr<Engine> compile(graph::Graph graph, const EngineOptions& options,
+                                  const Notify& notify) const override {
     for (graph::Value value = 0; value < graph.size(); ++value) {
       if (auto* activate = std::get_if<graph::Activate>(&graph[value].op)) activate->activation.slope = slope_;
     }
-    return cpu::backend().compile(std::move(graph), options);
+    return cpu::backend()->compile(std::move(graph), options, notify);
   }
 
   std::unique_ptr<Engine> compile_more_exactly(graph::Graph graph, const EngineOptions& options,
                                                std::span<const std::vector<Tensor>> /*examples*/,
-                                               const Accepts& accepts, const Notify& /*notify*/) const override {
-    std::unique_ptr<Engine> engine = compile(std::move(graph), options);
-    return accepts(*engine, Precision::kFloat32) ? std::move(engine) : nullptr;
+                                               const Accepts& accepts, const Notify& notify) const override {
+    std::unique_ptr<Engine> engine = compile(std::move(graph), options, notify);
+    return accepts(*engine) ? std::move(engine) : nullptr;
   }
 
  private:

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <memory>
 #include <string>
 
 #include "ddim/base/network.h"
+#include "ddim/base/reporter.h"
 
 namespace ddim {
 
@@ -29,6 +31,10 @@ struct EngineOptions {
   bool profile = false;
   /// For the same bits on older and newer x86 processors. It holds for the rest of the process.
   bool avx2_at_most = false;
+  /// As LibTorch names it, such as "cpu", "cuda" or "cuda:1". "auto" takes a GPU if the build and the machine have one.
+  std::string device = "auto";
+  /// Which of a machine's processes this is. Where `device` has no number, they take the GPUs in turn.
+  int local_rank = 0;
 };
 
 struct LayerProfile {
@@ -40,10 +46,16 @@ struct LayerProfile {
   double seconds;
 };
 
+struct Hardware {
+  at::Device device = at::kCPU;
+  std::string name = "cpu";
+  std::string instruction_set{};
+};
+
 struct EngineFacts {
+  Hardware hardware{};
   EngineKind kind = EngineKind::kLibTorch;
   Precision precision = Precision::kFloat32;
-  std::string instruction_set{};
   int threads = 1;
   /// How many workers one caller's images may be shared among.
   int max_workers = 1;
@@ -56,7 +68,8 @@ struct EngineFacts {
 /// One thread's use of an engine.
 struct Worker {
   /// Gives the network with its last inputs fixed, for as long as the worker lasts. What depends on those alone is
-  /// computed once.
+  /// computed once. It takes inputs from the host too, and answers on the engine's device. A GPU serves nobody else
+  /// while that network exists.
   std::function<Network(const std::vector<at::Tensor>& fixed)> bind;
   /// How many work on each of its calls.
   int threads;
@@ -68,7 +81,8 @@ class Helpers;
 /// may use it at once.
 class Engine : public EngineFacts {
  public:
-  explicit Engine(EngineFacts facts);
+  /// `notify` hears when the engine changes how it works.
+  explicit Engine(EngineFacts facts, Notify notify = ignore);
   virtual ~Engine();
 
   /// Makes the calling thread a worker while `use` runs, with LibTorch there set up as the engine needs it.
@@ -77,16 +91,36 @@ class Engine : public EngineFacts {
   /// The layers, with their times since it was last asked. Empty if the engine does not know them.
   virtual std::vector<LayerProfile> take_profile() const { return {}; }
 
-  /// Covers items 0 to `count` - 1, at most `most` at a time, on all the engine's threads. Once one worker has
-  /// failed, the others stop at their next call.
-  void for_each_batch(int64_t count, int64_t most,
-                      const std::function<void(const Worker&, int64_t first, int64_t size)>& work) const;
+  /// How far a call's answer may be from LibTorch's, relative to its norm.
+  virtual double tolerance() const { return 1e-3; }
 
-  /// The answers to any number of rows. Zero threads means all.
+  /// Whether it has numbers of a wider range to change to.
+  virtual bool can_widen_range() const { return false; }
+
+  /// Says whether its answers are still right once it has changed to them.
+  std::function<bool(const Engine&)> check = [](const Engine&) { return true; };
+
+  using Work = std::function<void(const Worker&, int64_t first, int64_t size)>;
+
+  /// Covers items 0 to `count` - 1, at most `most` at a time, on all the engine's threads. Work that runs out of the
+  /// device's memory is done again in halves, and work that overflows with a wider range. Once one worker has failed,
+  /// the others stop at their next call.
+  void for_each_batch(int64_t count, int64_t most, const Work& work) const;
+
+  /// The answers to any number of rows, on the host. Zero threads means all.
   at::Tensor run(const std::vector<at::Tensor>& inputs, int thread_count = 0) const;
 
  private:
+  /// Says whether it changed anything.
+  virtual bool widen_range() const { return false; }
+  virtual void free_memory() const {}
+
+  void cover(const Worker& worker, int64_t first, int64_t end, int64_t most, const Work& work) const;
+
+  Notify notify_;
   std::unique_ptr<Helpers> helpers_;
+  // Of every batch, since memory ran out.
+  mutable std::atomic<int> halvings_ = 0;
 };
 
 }  // namespace ddim

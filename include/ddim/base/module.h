@@ -25,6 +25,10 @@ struct Module {
   bool normalises_by_batch = false;
   /// Batch sizes that a trace may have frozen in, likeliest first.
   std::vector<int64_t> suspected_batches{};
+  /// A copy with its weights on another device. Empty if it works wherever its inputs are.
+  std::function<Module(at::Device)> moved_to{};
+
+  Module on(at::Device device) const { return moved_to && !device.is_cpu() ? moved_to(device) : *this; }
 };
 
 }  // namespace ddim

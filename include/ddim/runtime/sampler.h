@@ -16,7 +16,8 @@ class Encoder;
 /// A model that is ready to make images. It stays warm between calls, and several threads may call it at once.
 class Sampler {
  public:
-  /// `images` shows which inputs the model takes; others of the same kind can be made too.
+  /// `images` shows which inputs the model takes; others of the same kind can be made too. `notify` may be called for
+  /// as long as the sampler lives.
   Sampler(Model model, const Images& images, const EngineOptions& options = {}, const Notify& notify = ignore);
 
   const Identity& model() const { return model_; }
@@ -25,6 +26,7 @@ class Sampler {
   const Training& training() const { return training_; }
   /// The denoiser's.
   const Engine& engine() const { return *engine_; }
+  at::Device device() const { return engine_->hardware.device; }
   ModelTraits traits() const;
   bool makes_pictures() const;
   void require_pictures() const;

@@ -62,7 +62,7 @@ struct Images {
 /// Takes finished samples, in any order and from several threads at once.
 using Receiver = std::function<void(std::span<const int64_t> indices, const at::Tensor& samples)>;
 
-/// Sees each step, in the same way.
+/// Sees each step, in the same way. The tensors are on the sampler's device. A batch that is made again is seen again.
 using Watcher = std::function<void(std::span<const int64_t> indices, const StepReport& step)>;
 
 /// The label of each of those images, as they take the classes in turn. Undefined if there are none.

@@ -26,9 +26,9 @@ EngineFacts facts_of(const Program& program, const EngineOptions& options) {
   const int64_t batch = options.batch > 0 ? options.batch : preferred_batch(program);
   // Beyond this many, threads work on the same images and so need no more memory.
   const int64_t workers = usable_memory() / 4 / program.by_image.bytes / batch;
-  return {.kind = EngineKind::kNative,
+  return {.hardware = {.instruction_set = current_target().name},
+          .kind = EngineKind::kNative,
           .precision = options.precision,
-          .instruction_set = current_target().name,
           .threads = options.threads,
           .max_workers = static_cast<int>(std::clamp<int64_t>(workers, 1, options.threads)),
           .batch = batch,
@@ -37,11 +37,14 @@ EngineFacts facts_of(const Program& program, const EngineOptions& options) {
 
 class CpuEngine final : public Engine {
  public:
-  CpuEngine(std::shared_ptr<const Program> program, const EngineOptions& options)
+  CpuEngine(std::shared_ptr<const Program> program, const EngineOptions& options, bool has_int16)
       : Engine(facts_of(*program, options)),
         program_(std::move(program)),
         timings_(*program_),
-        timed_(options.profile) {}
+        timed_(options.profile),
+        has_int16_(has_int16) {}
+
+  double tolerance() const override { return has_int16_ ? 1.5e-2 : Engine::tolerance(); }
 
   void with_worker(int thread_count, const std::function<void(const Worker&)>& use) const override {
     const c10::InferenceMode inference;
@@ -82,23 +85,25 @@ class CpuEngine final : public Engine {
   std::shared_ptr<const Program> program_;
   mutable Timings timings_;
   bool timed_;
+  bool has_int16_;
   mutable std::mutex mutex_;
   // The warmest first.
   mutable std::list<Executor> idle_;
 };
 
-std::unique_ptr<Engine> engine_of(graph::Graph fused, const EngineOptions& options) {
-  const CompileOptions how{.fast = options.precision == Precision::kFast, .threads = options.threads};
-  return std::make_unique<CpuEngine>(compile(std::move(fused), how), options);
+std::unique_ptr<Engine> engine_of(graph::Graph fused, const EngineOptions& options, bool has_int16) {
+  return std::make_unique<CpuEngine>(compile(std::move(fused), {.fast = has_int16, .threads = options.threads}),
+                                     options, has_int16);
 }
 
 class CpuBackend final : public Backend {
  public:
-  std::string instruction_set() const override { return current_target().name; }
+  Hardware hardware() const override { return {.instruction_set = current_target().name}; }
 
-  std::unique_ptr<Engine> compile(graph::Graph graph, const EngineOptions& options) const override {
+  std::unique_ptr<Engine> compile(graph::Graph graph, const EngineOptions& options,
+                                  const Notify& /*notify*/) const override {
     fuse(graph);
-    return engine_of(std::move(graph), options);
+    return engine_of(std::move(graph), options, options.precision == Precision::kFast);
   }
 
   // Keeps more and more layers in float32, the most sensitive first.
@@ -110,8 +115,8 @@ class CpuBackend final : public Backend {
     for (size_t kept = 0; kept < layers.size();) {
       for (const size_t end = std::clamp<size_t>(2 * kept, 1, layers.size()); kept < end; ++kept)
         std::get<graph::Convolve>(graph[layers[kept]].op).needs_float32 = true;
-      std::unique_ptr<Engine> engine = engine_of(graph, options);
-      if (!accepts(*engine, kept < layers.size() ? Precision::kFast : Precision::kFloat32)) continue;
+      std::unique_ptr<Engine> engine = engine_of(graph, options, kept < layers.size());
+      if (!accepts(*engine)) continue;
       notify(fmt::format("16 bits cannot serve {} of the model's {} layers, so float32 does", kept, layers.size()));
       return engine;
     }
@@ -121,11 +126,10 @@ class CpuBackend final : public Backend {
 
 }  // namespace
 
-const Backend& backend(bool avx2_at_most) {
+std::unique_ptr<Backend> backend(bool avx2_at_most) {
   if (avx2_at_most && !limit_to_avx2())
     throw UsageError("`avx2_at_most` holds for the whole process; give it to the first job");
-  static const CpuBackend kBackend;
-  return kBackend;
+  return std::make_unique<CpuBackend>();
 }
 
 }  // namespace ddim::cpu

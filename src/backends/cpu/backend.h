@@ -5,6 +5,6 @@
 namespace ddim::cpu {
 
 /// `avx2_at_most` holds for the rest of the process, and is refused once newer instructions have been used.
-const Backend& backend(bool avx2_at_most = false);
+std::unique_ptr<Backend> backend(bool avx2_at_most = false);
 
 }  // namespace ddim::cpu

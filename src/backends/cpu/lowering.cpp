@@ -99,12 +99,7 @@ class Compiler {
       source.layout = *layout;
       return source;
     }
-    // The copy keeps the innermost axis where it is if the view allows: it is likely to be the channels.
-    Shape order = Layout::contiguous(source.layout.sizes).axis_order();
-    std::ranges::stable_partition(order,
-                                  [inner = source.layout.axis_order().back()](int64_t axis) { return axis != inner; });
-    Layout copied = Layout::dense(source.layout.sizes, order);
-    if (!compose(copied, view.layout)) copied = Layout::contiguous(source.layout.sizes);
+    const Layout copied = layout_allowing(source.layout, view.layout);
     Place result = places_.allocate(copied, source.type);
     places_.copy(source, result);
     result.layout = compose(copied, view.layout).value_or(view.layout);

@@ -6,7 +6,9 @@
 #include <ATen/ops/zeros_like.h>
 #include <fmt/ranges.h>
 
+#include "backends/device_turn.h"
 #include "base/aten_threads.h"
+#include "base/transfer.h"
 #include "ddim/base/error.h"
 
 namespace ddim {
@@ -15,7 +17,16 @@ namespace {
 using Example = std::vector<at::Tensor>;
 
 constexpr int64_t kMaxFrozenBatch = 1024;
-constexpr int64_t kValuesPerCall = 1 << 16;
+
+int64_t preferred_batch(at::Device device, int64_t values) {
+  return device.is_cpu() ? std::clamp<int64_t>((1 << 16) / values, 1, 32)
+                         : std::clamp<int64_t>((1 << 20) / values, 1, 1024);
+}
+
+std::vector<at::Tensor> all_on(at::Device device, std::vector<at::Tensor> tensors) {
+  for (at::Tensor& tensor : tensors) tensor = on_device(tensor, device);
+  return tensors;
+}
 
 // Calls the network with exactly `batch` images, repeating some to fill the last call. It gets copies, since it may
 // write to its inputs.
@@ -24,7 +35,8 @@ Network in_batches_of(int64_t batch, Network network) {
     const int64_t count = inputs[0].size(0);
     std::vector<at::Tensor> answers;
     for (int64_t first = 0; first < count; first += batch) {
-      const at::Tensor rows = at::arange(first, first + batch).clamp_max(count - 1);
+      const at::Tensor rows =
+          at::arange(first, first + batch, inputs[0].options().dtype(at::kLong)).clamp_max(count - 1);
       std::vector<at::Tensor> part;
       part.reserve(inputs.size());
       for (const at::Tensor& input : inputs) part.push_back(input.index_select(0, rows));
@@ -71,19 +83,24 @@ at::Tensor answer_in_company(const Module& module, const Example& example) {
 }
 
 bool agree(const at::Tensor& together, const at::Tensor& alone) {
+  // A GPU rounds convolutions to TF32, and otherwise for each size of batch.
+  const double tolerance = alone.is_cpu() ? 1e-3 : 1e-2;
   return together.defined() && together.sizes() == alone.sizes() &&
-         together.allclose(alone, 0, 1e-3 * alone.abs().nan_to_num().max().item<double>(), /*equal_nan=*/true);
+         together.allclose(alone, 0, tolerance * alone.abs().nan_to_num().max().item<double>(), /*equal_nan=*/true);
 }
 
 class ModuleEngine final : public Engine {
  public:
-  ModuleEngine(EngineFacts facts, Network network) : Engine(std::move(facts)), network_(std::move(network)) {}
+  ModuleEngine(EngineFacts facts, Network network, const Notify& notify)
+      : Engine(std::move(facts), notify), network_(std::move(network)) {}
 
   void with_worker(int thread_count, const std::function<void(const Worker&)>& use) const override {
     const c10::InferenceMode inference;
     const AtenThreads parallel(thread_count);
     const auto bind = [this](const std::vector<at::Tensor>& fixed) -> Network {
-      return [this, fixed](std::vector<at::Tensor> inputs) {
+      const auto turn = std::make_shared<const DeviceTurn>(hardware.device);
+      return [this, turn, fixed = all_on(hardware.device, fixed)](const std::vector<at::Tensor>& given) {
+        std::vector<at::Tensor> inputs = all_on(hardware.device, given);
         inputs.insert(inputs.end(), fixed.begin(), fixed.end());
         return network_(inputs);
       };
@@ -103,16 +120,32 @@ bool mixes_images(const Module& module, const Example& example) {
   return together.defined() && (!alone.defined() || !agree(together, alone));
 }
 
-LibTorchEngine libtorch_engine(const Module& module, const Example& example, const EngineOptions& options) {
+Network forward_on(at::Device device, const Module& module) {
+  const DeviceTurn moving(device);
+  return [device, forward = module.on(device).forward](const std::vector<at::Tensor>& inputs) {
+    const DeviceTurn turn(device);
+    return forward(all_on(device, inputs)).to(at::kCPU, at::kFloat);
+  };
+}
+
+LibTorchEngine libtorch_engine(const Module& on_cpu, const Example& inputs, const EngineOptions& options,
+                               Hardware hardware, const Notify& notify) {
+  const at::Device device = hardware.device;
+  const DeviceTurn turn(device);
+  const Module module = on_cpu.on(device);
+  const Example example = all_on(device, inputs);
   const auto [smallest, answer] = smallest_batch(module, example);
-  EngineFacts facts{.instruction_set = at::get_cpu_capability(),
+  if (device.is_cpu()) hardware.instruction_set = at::get_cpu_capability();
+  EngineFacts facts{.hardware = std::move(hardware),
                     .threads = options.threads,
+                    .max_workers = device.is_cpu() ? 1 : options.threads,
                     .answer_shape = answer.sizes().slice(1).vec()};
   int64_t frozen_batch = 0;
-  Network network = module.optimize();
+  // On a GPU, TorchScript's optimiser would compile kernels of its own for each size of batch.
+  Network network = device.is_cpu() ? module.optimize() : module.forward;
   // A trace made with one image may fail on several, or quietly mix them.
   if (smallest == 1 && agree(answer_in_company(module, example), answer)) {
-    facts.batch = std::clamp<int64_t>(kValuesPerCall / example[0].numel(), 1, 32);
+    facts.batch = preferred_batch(device, example[0].numel());
     network = [network](const std::vector<at::Tensor>& inputs) {
       return in_batches_of(inputs[0].size(0), network)(inputs);
     };
@@ -121,7 +154,7 @@ LibTorchEngine libtorch_engine(const Module& module, const Example& example, con
     network = in_batches_of(smallest, network);
   }
   if (options.batch > 0) facts.batch = options.batch;
-  return {std::make_unique<ModuleEngine>(facts, network), frozen_batch};
+  return {std::make_unique<ModuleEngine>(facts, network, notify), frozen_batch};
 }
 
 }  // namespace ddim

@@ -14,7 +14,10 @@ struct LibTorchEngine {
 /// Runs the module with LibTorch's own operators. It needs no graph, and so takes what cannot be captured. `example` is
 /// one image's inputs.
 LibTorchEngine libtorch_engine(const Module& module, const std::vector<at::Tensor>& example,
-                               const EngineOptions& options);
+                               const EngineOptions& options, Hardware hardware, const Notify& notify);
+
+/// The module's `forward` as it runs on a device, from inputs on the host to an answer on the host.
+Network forward_on(at::Device device, const Module& module);
 
 /// Whether the module takes two images at once, and lets one change its answer to the other.
 bool mixes_images(const Module& module, const std::vector<at::Tensor>& example);

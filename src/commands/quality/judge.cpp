@@ -1,6 +1,5 @@
 #include "commands/quality/judge.h"
 
-#include <ATen/ops/empty.h>
 #include <fmt/ranges.h>
 
 #include <unordered_set>
@@ -98,11 +97,7 @@ Statistics Judge::measure(const PictureSet& pictures, const std::string& name) {
   for (int64_t done = 0;;) {
     for (const at::Tensor& picture : pixels.unbind())
       distinct.insert(std::hash<std::string_view>{}(bytes_of(picture.contiguous())));
-    const at::Tensor features = at::empty({pixels.size(0), size});
-    engine->for_each_batch(pixels.size(0), engine->batch, [&](const Worker& worker, int64_t first, int64_t count) {
-      features.narrow(0, first, count)
-          .copy_(worker.bind({})({network_input(pixels.narrow(0, first, count), channels)}).view({count, size}));
-    });
+    const at::Tensor features = engine->run({network_input(pixels, channels)}).view({pixels.size(0), size});
     if (!all_finite(features))
       throw Error("the features of {} are not finite; check the weights of {}", name, features_name_);
     builder.add(features);

@@ -102,7 +102,7 @@ Json run_model(const Job& job, const Plan& plan, const at::Tensor& converged, co
   const Sampler& sampler = *job.sampler;
   std::vector<size_t> all(plan.size());
   std::iota(all.begin(), all.end(), 0);
-  const PathRecorder paths(sampler.training().shape, job.images.first, job.images.count, all);
+  const PathRecorder paths(sampler, job.images.first, job.images.count, all);
   sampler.stream(plan, job.images, paths.indices(), {}, progress, paths.watcher());
   const auto distance = [&](const at::Tensor& x) { return distance_between(x, converged, sampler.training().range); };
   const auto picture = [&](const at::Tensor& x) {
@@ -146,7 +146,7 @@ Explanation explain_model(const ExplainOptions& options, const Reporter& reporte
   const Stopwatch stopwatch;
   const Plan to_converged =
       converged_solver(training, options.solver.clip, sampler.traits(), limiting_start(solver)).plan;
-  const PathRecorder converged(training.shape, job.images.first, job.images.count, {to_converged.size() - 1});
+  const PathRecorder converged(sampler, job.images.first, job.images.count, {to_converged.size() - 1});
   sampler.stream(to_converged, job.images, converged.indices(), {}, reporter.stage("converged images"),
                  converged.watcher());
   size_t calls = to_converged.size();

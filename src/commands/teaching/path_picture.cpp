@@ -40,7 +40,7 @@ PathRecorder recorder_for_picture(const Job& job, const Plan& plan, const Notify
   }
   std::vector<size_t> steps(shown);
   for (int64_t i = 1; i < shown; ++i) steps[i] = i * (plan.size() - 1) / (shown - 1);
-  return {sampler.training().shape, job.images.first, count, steps};
+  return {sampler, job.images.first, count, steps};
 }
 
 namespace {

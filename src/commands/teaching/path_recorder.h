@@ -8,7 +8,7 @@ namespace ddim {
 class PathRecorder {
  public:
   /// `steps` are rising indices of the plan, and end with its last.
-  PathRecorder(const Shape& sample_shape, int64_t first, int64_t count, std::vector<size_t> steps);
+  PathRecorder(const Sampler& sampler, int64_t first, int64_t count, std::vector<size_t> steps);
 
   std::vector<int64_t> indices() const;
   const std::vector<size_t>& steps() const { return steps_; }

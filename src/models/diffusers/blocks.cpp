@@ -42,8 +42,11 @@ Layer time_projection(const UNetConfig& config, Weights& weights) {
     };
   }
   const int64_t half = width / 2;
-  const Tensor frequencies =
-      at::arange(half, at::kFloat).mul(-std::log(10000)).div(static_cast<double>(half) - config.frequency_shift).exp();
+  const Tensor frequencies = at::arange(half, at::kFloat)
+                                 .mul(-std::log(10000))
+                                 .div(static_cast<double>(half) - config.frequency_shift)
+                                 .exp()
+                                 .to(weights.device);
   return [=, cosines_first = config.cosines_first](const Tensor& t) {
     const Tensor angles = t.to(at::kFloat).unsqueeze(1).mul(frequencies);
     const Tensor waves =

@@ -107,12 +107,20 @@ class UNet {
 }  // namespace
 
 Module build_unet(const UNetConfig& config, Weights& weights) {
+  const auto moved_to = [config, untaken = weights](at::Device device) {
+    Weights there = untaken;
+    there.device = device;
+    return build_unet(config, there);
+  };
   const Network forward = [unet = std::make_shared<const UNet>(config, weights)](const std::vector<Tensor>& inputs) {
     return (*unet)(inputs);
   };
   const int inputs = config.class_embedding == ClassEmbedding::kNone ? 2 : 3;
-  return {
-      .forward = forward, .optimize = [copy = forward] { return copy; }, .min_inputs = inputs, .max_inputs = inputs};
+  return {.forward = forward,
+          .optimize = [copy = forward] { return copy; },
+          .min_inputs = inputs,
+          .max_inputs = inputs,
+          .moved_to = moved_to};
 }
 
 }  // namespace ddim::diffusers

@@ -104,7 +104,7 @@ at::Tensor Weights::take(const std::string& name, const Shape& shape) {
                 fmt::join(tensor.sizes(), "x"), fmt::join(shape, "x"));
   }
   if (!tensor.is_floating_point()) throw Error("the tensor {} of {} is quantised; save it as float", name, model_name_);
-  return tensor.to(at::kFloat);
+  return tensor.to(device, at::kFloat);
 }
 
 std::optional<std::string> Weights::first_unused() const {

@@ -14,6 +14,9 @@ class Weights {
   /// As float32. A tensor that is missing or of another shape is an error.
   at::Tensor take(const std::string& name, const Shape& shape);
 
+  /// Where `take` puts them.
+  at::Device device = at::kCPU;
+
   std::optional<std::string> first_unused() const;
   const std::vector<std::filesystem::path>& files() const { return files_; }
 

@@ -46,7 +46,7 @@ byId("model").textContent = data.model;
 byId("method").textContent =
   `Images a row: ${data.rows[0].images}, of seed ${data.settings.seed}. Threads: ${data.threads}. ` +
   `Made by ddim ${data.made_by.version} with the ${data.made_by.engine} engine, ` +
-  `in ${data.settings.precision} precision on ${data.made_by.instruction_set}.`;
+  `in ${data.settings.precision} precision on ${data.made_by.device} (${data.made_by.instruction_set}).`;
 for (const [name, picture] of Object.entries(data.grids)) byId(name).src = picture;
 showTable();
 byId("plots").append(...plots.map((plot) => element("section", {}, element("h2", {}, plot.heading), plot.holder)));

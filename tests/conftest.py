@@ -12,6 +12,9 @@ from benchmarking.models import ROOT
 from benchmarking.runners import DDIM
 
 torch.set_grad_enabled(False)
+# The tests are of the CPU, unless they are told of a GPU.
+if "DDIM_TEST_DEVICE" not in os.environ:
+    os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
 # A shell starts a background job with SIGINT ignored, and ddim would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -40,19 +40,46 @@ run_conda() {
 
 # A copy of the list marks a finished installation, so a changed list or an interrupted run installs again.
 install_environment() {
-  local prefix=$deps/$1 list=$lists/$1.txt
+  local prefix=$deps/$1 list=${2:-$lists/$1.txt}
   cmp -s "$list" "$prefix/$1.txt" && return
   echo "Installing the $1 dependencies into $prefix"
   rm -rf "$prefix"
   run_conda create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge --file "$list"
+  cp "$list" "$prefix/$1.txt"
+}
+
+# install_wheels LIST [ENVIRONMENT]
+install_wheels() {
+  local list=$lists/$1-pip.txt prefix=$deps/${2:-python}
+  cmp -s "$list" "$prefix/$1-pip.txt" && return
+  "$prefix/bin/python" -m pip install --quiet --no-cache-dir --root-user-action=ignore --requirement "$list"
   cp "$list" "$prefix/"
 }
 
-install_wheels() {
-  local list=$lists/$1-pip.txt
-  cmp -s "$list" "$deps/python/$1-pip.txt" && return
-  "$deps/python/bin/python" -m pip install --quiet --no-cache-dir --root-user-action=ignore --requirement "$list"
-  cp "$list" "$deps/python/"
+# DDIM_CUDA=1 or 0 overrules the driver, and is remembered: a cluster's nodes share a checkout and differ in this.
+# The wheel's CUDA 13 needs a driver of version 580.
+wants_cuda() {
+  [[ -n ${DDIM_CUDA:-} ]] && echo "$DDIM_CUDA" >"$deps/cuda-choice"
+  if [[ -f $deps/cuda-choice ]]; then
+    [[ $(<"$deps/cuda-choice") == 1 ]]
+    return
+  fi
+  [[ -f $deps/build/cuda-pip.txt ]] && return
+  local driver
+  driver=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null) || return 1
+  ((${driver%%.*} >= 580)) && return
+  echo "The NVIDIA driver is version ${driver%%.*}; with 580 or later, ddim would be built for the GPU"
+  return 1
+}
+
+install_build() {
+  if wants_cuda; then
+    { grep -v '^libtorch=' "$lists/build.txt" && cat "$lists/cuda.txt"; } >"$deps/build-with-cuda.txt"
+    install_environment build "$deps/build-with-cuda.txt"
+    install_wheels cuda build
+  else
+    install_environment build
+  fi
 }
 
 install_python() {
@@ -92,12 +119,18 @@ clang_flags() {
 
 # configure FOLDER [CMAKE OPTION...]
 configure() {
-  install_environment build
+  install_build
   [[ $1/build.ninja -nt $deps/build/build.txt ]] && return
   install_stb
+  local prefixes="$deps/build;$deps/stb/usr" cuda=()
+  if [[ -f $deps/build/cuda-pip.txt ]]; then
+    prefixes+=";$(echo "$deps"/build/lib/python3.??/site-packages/torch)"
+    cuda=(-DCMAKE_CUDA_COMPILER="$deps/build/bin/nvcc" -DCMAKE_CUDA_HOST_COMPILER="$deps/build/bin/g++"
+      -DCUDA_TOOLKIT_ROOT_DIR="$(echo "$deps"/build/targets/*-linux)" -DCUDA_NVCC_EXECUTABLE="$deps/build/bin/nvcc")
+  fi
   PATH=$deps/build/bin:$PATH cmake --fresh --log-level=ERROR -S "$root" -B "$1" -G Ninja \
     -DCMAKE_CXX_COMPILER="$deps/build/bin/g++" -DCMAKE_LINKER_TYPE=MOLD -DDDIM_BUILD_TESTS=ON \
-    -DCMAKE_PREFIX_PATH="$deps/build;$deps/stb/usr" "${@:2}"
+    -DCMAKE_PREFIX_PATH="$prefixes" "${cuda[@]}" "${@:2}"
 }
 
 build() {

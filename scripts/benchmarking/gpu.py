@@ -1,0 +1,116 @@
+"""Time ddim on a GPU beside diffusers and torch.compile, taking turns in one run."""
+
+import argparse
+import copy
+import json
+import shlex
+import statistics
+import subprocess
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from benchmarking.models import MODELS, TIMESTEP
+from benchmarking.runners import DDIM
+
+# For each number of images, how many calls a turn makes.
+CASES = {"mnist": {1: 500, 64: 500, 1024: 200}, "cifar": {1: 500, 256: 50}, "celeba": {1: 100, 16: 20}}
+WARM_UP_CALLS = 3
+
+Turn = Callable[[], float]
+"""Returns the seconds of one call."""
+
+
+def error_of(found: np.ndarray, expected: np.ndarray) -> float:
+    return float(np.linalg.norm(found - expected) / np.linalg.norm(expected))
+
+
+def peer(module: torch.nn.Module, x: torch.Tensor, t: torch.Tensor, calls: int) -> tuple[Turn, np.ndarray]:
+    def answer(count: int) -> np.ndarray:
+        with torch.inference_mode():
+            for _ in range(count):
+                torch.compiler.cudagraph_mark_step_begin()
+                result = module(x, t)
+            return result[:1].float().cpu().numpy()  # This waits for the device.
+
+    def turn() -> float:
+        start = time.perf_counter()
+        answer(calls)
+        return (time.perf_counter() - start) / calls
+
+    return turn, answer(WARM_UP_CALLS)
+
+
+def ddim(model: Path, folder: Path, calls: int, flags: list[str]) -> tuple[Turn, np.ndarray]:
+    """Through the real command, so a call includes the sampler's update and its share of writing the samples."""
+
+    def run(*jobs: list[str]) -> float:
+        shared = ["--model", str(model), "--noise", str(folder / "x.npy"), *flags]
+        lines = [shlex.join([*shared, *job, "--out", str(folder / f"{i}.npy")]) for i, job in enumerate(jobs)]
+        for old in folder.glob("[0-9].npy*"):
+            old.unlink()
+        answers = subprocess.check_output([DDIM, "batch", "-"], input="\n".join(lines), text=True)
+        summary = json.loads(answers.splitlines()[-1])
+        if summary["engine"] != "tuned":
+            raise RuntimeError("ddim ran the model in LibTorch")
+        return float(summary["seconds"])
+
+    # One step of an x0 predictor returns the network's own answer.
+    run(["--timesteps", str(TIMESTEP), "--prediction", "x0", "--clip", "none"])
+    answer = np.load(folder / "0.npy")[:1]
+    return lambda: run(["--steps", str(WARM_UP_CALLS)], ["--steps", str(calls)]) / calls, answer
+
+
+def time_case(name: str, count: int, calls: int, model: Path, arguments: argparse.Namespace) -> None:
+    device, folder = arguments.device, model.parent
+    module, (x, t) = MODELS[name].module(), MODELS[name].inputs(count)
+    np.save(folder / "x.npy", x.numpy())
+    expected = module(x[:1], t[:1]).numpy()
+    half = copy.deepcopy(module).to(device, torch.half).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    torch.compiler.reset()
+    compiled = torch.compile(half, mode="reduce-overhead", dynamic=False)
+    x, t = x.to(device), t.to(device)
+    flags = ["--device", device, "--batch", str(count), "--precision"]
+    engines = {
+        "diffusers, eager float32": peer(module.to(device), x, t, calls),
+        "torch.compile, float16": peer(compiled, x.half().to(memory_format=torch.channels_last), t, calls),  # type: ignore[arg-type]
+        "ddim float32": ddim(model, folder, calls, [*flags, "float32"]),
+        "ddim fast": ddim(model, folder, calls, [*flags, "fast"]),
+    }
+    rounds = [[turn() for turn, _ in engines.values()] for _ in range(arguments.rounds)]
+    seconds = [statistics.median(turns) for turns in zip(*rounds, strict=True)]
+    print(f"\n{name} x{count}, {calls} calls a turn\n{'engine':28}{'ms a call':>10}{'error':>9}")
+    for (engine, (_, answer)), median in zip(engines.items(), seconds, strict=True):
+        print(f"{engine:28}{1e3 * median:10.3f}{error_of(answer, expected):9.1e}")
+    eager, fused, exact, fast = seconds
+    print(f"float32 is {eager / exact:.2f} times eager, and fast {fused / fast:.2f} times torch.compile", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", choices=CASES)
+    parser.add_argument("--counts", nargs="+", type=int, help="only the cases with so many images")
+    parser.add_argument("--calls", type=int, help="in each turn")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--device", default="cuda")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    torch.backends.cudnn.benchmark = True
+    on_gpu = arguments.device.startswith("cuda")
+    print(
+        f"{torch.cuda.get_device_name(arguments.device) if on_gpu else arguments.device}, PyTorch {torch.__version__}"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        model = MODELS[arguments.model].save(Path(folder))
+        for count, calls in CASES[arguments.model].items():
+            if count in (arguments.counts or [count]):
+                time_case(arguments.model, count, arguments.calls or calls, model, arguments)
+
+
+if __name__ == "__main__":
+    main()

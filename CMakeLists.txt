@@ -74,6 +74,8 @@ target_include_directories(ddim_library SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/gen
 target_link_libraries(ddim_library PUBLIC torch fmt::fmt
                       PRIVATE ddim_internals CURL::libcurl GIF::GIF JPEG::JPEG OpenSSL::Crypto PNG::PNG ZLIB::ZLIB ${EXIF_LIBRARY}
                               ${WEBP_DEMUX_LIBRARY} ${WEBP_LIBRARY} ${ZIP_LIBRARY} ${CMAKE_DL_LIBS})
+# PyTorch's wheels export a copy of std::filesystem that crashes, so the C++ library's own must be found first.
+target_link_options(ddim_library PUBLIC "LINKER:--push-state,--no-as-needed,-lstdc++,--pop-state")
 target_precompile_headers(ddim_library PRIVATE <ATen/core/Tensor.h> <ATen/core/dispatch/Dispatcher.h> <fmt/format.h>
                           <fmt/ranges.h> <nlohmann/json.hpp> <filesystem>)
 include(cmake/cuda.cmake)

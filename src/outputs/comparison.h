@@ -7,8 +7,8 @@
 
 namespace ddim {
 
-constexpr std::array kCompareGrids{"samplers.png", "eta.png"};
-constexpr std::array kCompareColumns{
+inline constexpr std::array kCompareGrids{"samplers.png", "eta.png"};
+inline constexpr std::array kCompareColumns{
     "sampler", "steps", "eta", "calls", "images", "seconds", "speedup", "rmse", "frechet_distance", "grid"};
 
 struct ComparedRow {

@@ -110,6 +110,9 @@ class Engine : public EngineFacts {
   /// The answers to any number of rows, on the host. Zero threads means all.
   at::Tensor run(const std::vector<at::Tensor>& inputs, int thread_count = 0) const;
 
+ protected:
+  void tell(std::string_view notice) const { notify_(notice); }
+
  private:
   /// Says whether it changed anything.
   virtual bool widen_range() const { return false; }

@@ -121,7 +121,10 @@ class CudaEngine final : public Engine {
         std::ranges::find(recordings_, RecordedCall::capacity_for(inputs[0].size(0)), &RecordedCall::capacity);
     if (found == recordings_.end()) {
       if (recordings_.size() == kKept) recordings_.pop_back();
-      return recordings_.emplace_front(*program_, hardware.device, inputs, binding);
+      RecordedCall& call = recordings_.emplace_front(*program_, hardware.device, inputs, binding);
+      if (!call.is_recorded() && !std::exchange(has_told_of_waits_, true))
+        tell("an operator of the model reads a value on the host, so each call waits for the GPU and is slower");
+      return call;
     }
     recordings_.splice(recordings_.begin(), recordings_, found);
     return *found;
@@ -149,6 +152,7 @@ class CudaEngine final : public Engine {
   mutable std::list<RecordedCall> recordings_;
   mutable std::vector<double> seconds_;
   mutable int64_t timed_images_ = 0;
+  mutable bool has_told_of_waits_ = false;
 };
 
 class CudaBackend final : public Backend {

@@ -64,7 +64,8 @@ RecordedCall::RecordedCall(const Program& program, at::Device device, const std:
   for (const auto& [value, batch] : binding.by_request) by_request_[value] = buffer_for(batch, capacity_);
   replay_ = [this, &program] { answers_ = program.run_call(inputs_, by_request_, capacity_); };
   // This is also the warm-up, in which cuDNN chooses its algorithms.
-  if (touches_host(replay_)) return;
+  is_recorded_ = !touches_host(replay_);
+  if (!is_recorded_) return;
   const at::Tensor expected = answers_.cpu().nan_to_num(0, 0, 0);
   replay_ = driver_for(device.type())->record(replay_);
   replay_();

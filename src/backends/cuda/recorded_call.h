@@ -23,12 +23,14 @@ class RecordedCall {
                const Binding& binding);
 
   int64_t capacity() const { return capacity_; }
+  bool is_recorded() const { return is_recorded_; }
 
   /// Inputs may be on the host.
   at::Tensor operator()(const std::vector<at::Tensor>& inputs, const std::shared_ptr<const Binding>& binding);
 
  private:
   int64_t capacity_;
+  bool is_recorded_ = false;
   std::vector<at::Tensor> inputs_;
   Values by_request_;
   // Whose fixed inputs the buffers hold.

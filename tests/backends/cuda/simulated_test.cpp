@@ -88,6 +88,18 @@ TEST(DeviceSampler, RunsAModelThatOverflowsAgainInBfloat16) {
   }
 }
 
+TEST(DeviceSampler, SaysSoIfAModelCannotBeRecorded) {
+  const Tensor table = at::rand({100});
+  const Model model = model_of([=](const auto& in) { return in[0] * table.to(in[0].device()).narrow(0, in[1][0], 1); });
+  std::string notices;
+  const Sampler sampler(model, {}, {}, [&](std::string_view notice) { notices += notice; });
+  const Sampler exact(model, {}, {.device = "cpu"});
+  EXPECT_LT(relative_error(sampler.sample(steps(exact, 3), {}), exact.sample(steps(exact, 3), {})), 1e-5);
+  EXPECT_EQ(sampler.engine().kind, EngineKind::kNative);
+  EXPECT_EQ(notices,
+            "an operator of the model reads a value on the host, so each call waits for the GPU and is slower");
+}
+
 // It replays nothing, launches a kernel wrongly, or cannot record.
 class FaultyDriver final : public cuda::Driver {
  public:

@@ -54,7 +54,8 @@ Json flags_in(const Json& record, const CLI::App& command) {
   const Json overrides = field(record, "overrides", Json::object());
   for_each_override([&](const char* name, auto, auto, const char*, Range) { take(overrides, {name}); });
   // The same bits need the same kind of processor.
-  if (command.count("--device") == 0 || command.get_option("--device")->as<std::string>() == "cpu") {
+  const std::string device = command.count("--device") > 0 ? command.get_option("--device")->as<std::string>() : "auto";
+  if (device == "auto" || device == "cpu") {
     if (field<std::string>(record["made_by"], "device", "cpu") == "cpu") flags["device"] = "cpu";
     if (field<std::string>(record["made_by"], "instruction_set") == "AVX2") flags["avx2"] = true;
   }

@@ -5,7 +5,9 @@
 namespace ddim {
 namespace {
 
-std::string (*spelling)(std::string_view) = [](std::string_view option) { return fmt::format("`{}`", option); };
+std::string between_backticks(std::string_view words) { return fmt::format("`{}`", words); }
+
+std::string (*spelling)(std::string_view) = between_backticks;
 
 }  // namespace
 
@@ -20,7 +22,7 @@ std::string format_message(fmt::string_view format, fmt::format_args arguments) 
     if (end == std::string::npos) break;
     const std::string quoted = text.substr(start + 1, end - start - 1);
     // Several words are a command.
-    const std::string shown = quoted.find(' ') == std::string::npos ? option_name(quoted) : fmt::format("`{}`", quoted);
+    const std::string shown = quoted.find(' ') == std::string::npos ? option_name(quoted) : between_backticks(quoted);
     text.replace(start, end + 1 - start, shown);
     start += shown.size();
   }

@@ -22,7 +22,7 @@ constexpr std::array kBundled{"mnist", "fashion"};
 // diffusers' training scripts save checkpoints inside the folder to which they save the pipeline.
 std::optional<fs::path> scheduler_of_run(const fs::path& real_folder) {
   for (const fs::path& checkpoint : {real_folder, real_folder.parent_path()}) {
-    const fs::path config = checkpoint.parent_path() / "scheduler/scheduler_config.json";
+    fs::path config = checkpoint.parent_path() / "scheduler/scheduler_config.json";
     if (checkpoint.filename().string().starts_with("checkpoint-") && fs::exists(config)) return config;
   }
   return std::nullopt;

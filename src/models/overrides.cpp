@@ -105,6 +105,7 @@ Training settle_training(const Training& stored, const TrainingOverrides& overri
   for_each_override([&](const char*, auto field, auto target, const char*, Range) {
     // A schedule has first to be looked up or read.
     if constexpr (requires { training.*target = *(overrides.*field); }) {
+      // NOLINTNEXTLINE(bugprone-optional-value-conversion): only some targets are optional.
       if (overrides.*field) training.*target = *(overrides.*field);
     }
   });

@@ -10,7 +10,7 @@ namespace ddim {
 /// A part of a model that many runs never use, so it is compiled when it first meets a shape of input.
 class Encoder {
  public:
-  Encoder(Module module, const EngineOptions& options) : module_(std::move(module)), options_(options) {}
+  Encoder(Module module, EngineOptions options) : module_(std::move(module)), options_(std::move(options)) {}
 
   at::Tensor operator()(const at::Tensor& inputs, const Notify& notify);
 

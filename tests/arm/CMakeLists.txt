@@ -14,8 +14,8 @@ add_subdirectory(${GOOGLETEST_SOURCE} googletest)
 add_compile_options(-Wall -Wextra)
 include(../../cmake/kernels.cmake)
 file(GLOB_RECURSE sources ${root}/src/base/*.cpp ${root}/src/backends/cpu/*.cpp ${root}/src/backends/fusions/*.cpp
-                           ${root}/src/graph/*.cpp ${root}/tests/backends/cpu/*.cpp
-                          ${root}/tests/graph/cases.cpp ${root}/tests/graph/random_network.cpp)
+     ${root}/src/graph/*.cpp ${root}/tests/backends/cpu/*.cpp ${root}/tests/graph/cases.cpp
+     ${root}/tests/graph/random_network.cpp)
 list(REMOVE_ITEM sources ${kernel_sources} ${root}/src/backends/cpu/backend.cpp)
 add_executable(engine_tests ${sources})
 target_compile_options(engine_tests PRIVATE -O0)

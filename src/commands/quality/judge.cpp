@@ -44,8 +44,8 @@ std::optional<Json> record_of_set(const fs::path& path) {
   return record_inside(first) ? std::optional(read_record(first)) : std::nullopt;
 }
 
-Judge::Judge(QualityOptions options, const std::string& model_name, const EngineOptions& engine, Reporter reporter)
-    : options_(std::move(options)), engine_options_(engine), reporter_(std::move(reporter)) {
+Judge::Judge(QualityOptions options, const std::string& model_name, EngineOptions engine, Reporter reporter)
+    : options_(std::move(options)), engine_options_(std::move(engine)), reporter_(std::move(reporter)) {
   if (options_.features.empty()) {
     options_.features = model_name.empty() ? "mnist" : model_name;
     if (classifier_of(options_.features).empty())

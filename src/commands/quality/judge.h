@@ -23,7 +23,7 @@ struct QualityOptions {
 class Judge {
  public:
   /// `model_name` is that of the model that made the samples, or empty if it is unknown.
-  Judge(QualityOptions options, const std::string& model_name, const EngineOptions& engine, Reporter reporter);
+  Judge(QualityOptions options, const std::string& model_name, EngineOptions engine, Reporter reporter);
 
   const std::string& features_name() const { return features_name_; }
   Statistics reference();

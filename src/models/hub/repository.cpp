@@ -177,7 +177,7 @@ fs::path Repository::download_into(const fs::path& cache, const std::string& fil
 }
 
 std::optional<fs::path> Repository::find(const std::string& file) const {
-  const fs::path path = folder_ / "snapshots" / commit_ / file;
+  fs::path path = folder_ / "snapshots" / commit_ / file;
   const fs::path absence = folder_ / ".no_exist" / commit_ / file;
   if (fs::exists(path)) return path;
   if (!online_ || holds(absence, kAbsent)) return std::nullopt;

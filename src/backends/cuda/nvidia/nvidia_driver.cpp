@@ -11,7 +11,7 @@ namespace {
 
 class NvidiaDriver final : public Driver {
  public:
-  NvidiaDriver() { register_driver(at::kCUDA, *this); }
+  NvidiaDriver() noexcept { register_driver(at::kCUDA, *this); }
 
   DeviceFacts describe(at::Device device) const override {
     cudaDeviceProp properties{};

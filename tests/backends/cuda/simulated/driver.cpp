@@ -94,7 +94,7 @@ struct Translate {
 
 class Driver final : public cuda::Driver {
  public:
-  Driver() { cuda::register_driver(kType, *this); }
+  Driver() noexcept { cuda::register_driver(kType, *this); }
 
   // It claims more than it may give, as a GPU does that other programs use too.
   cuda::DeviceFacts describe(at::Device /*device*/) const override {

@@ -132,7 +132,7 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
 
 C10_REGISTER_GUARD_IMPL(PrivateUse1, Guard);
 
-[[maybe_unused]] const bool kIsRegistered = [] {
+[[maybe_unused]] const bool kIsRegistered = []() noexcept {
   c10::register_privateuse1_backend("sim");
   c10::SetAllocator(kType, allocator());
   at::RegisterPrivateUse1HooksInterface(new Hooks);

@@ -37,6 +37,7 @@ Tensor empty_strided(at::IntArrayRef sizes, at::IntArrayRef strides, std::option
   return at::detail::empty_strided_generic(sizes, strides, allocator(), kKeys, c10::dtype_or_default(type));
 }
 
+// NOLINTBEGIN(bugprone-return-const-ref-from-parameter): the dispatcher demands this signature.
 const Tensor& resize_in_place(const Tensor& self, at::IntArrayRef sizes, std::optional<at::MemoryFormat> format) {
   if (self.sizes() == sizes) return self;
   const Tensor fresh = empty(sizes, self.scalar_type(), {}, self.device(), {}, format);
@@ -46,6 +47,7 @@ const Tensor& resize_in_place(const Tensor& self, at::IntArrayRef sizes, std::op
   impl->set_sizes_and_strides(sizes, fresh.strides(), self.numel() == 0 ? 0 : self.storage_offset());
   return self;
 }
+// NOLINTEND(bugprone-return-const-ref-from-parameter)
 
 // As in CUDA, a copy to or from the host waits unless it is asked not to and the host's memory is pinned.
 Tensor& copy(Tensor& self, const Tensor& from, bool non_blocking) {

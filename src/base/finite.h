@@ -2,8 +2,10 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <algorithm>
 #include <cmath>
 
+#include "base/few_floats.h"
 #include "ddim/base/error.h"
 
 namespace ddim {
@@ -18,6 +20,10 @@ class NotFinite : public Error {
 /// `isfinite().all()`.
 inline at::Tensor finiteness_of(const at::Tensor& values) { return values.sum(at::kDouble); }
 
-inline bool all_finite(const at::Tensor& values) { return std::isfinite(finiteness_of(values).item<double>()); }
+inline bool all_finite(const at::Tensor& values) {
+  const std::span<const float> few = few_floats(values);
+  if (few.empty()) return std::isfinite(finiteness_of(values).item<double>());
+  return std::ranges::all_of(few, [](float value) { return std::isfinite(value); });
+}
 
 }  // namespace ddim

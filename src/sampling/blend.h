@@ -8,14 +8,7 @@ namespace ddim {
 /// few values differently, which would make an image depend on its place in the batch.
 class Blend {
  public:
-  Blend& add(double weight, const at::Tensor& term) {
-    if (!sum_.defined()) {
-      sum_ = term.mul(weight);
-    } else if (weight != 0) {
-      sum_.add_(term.mul(weight));
-    }
-    return *this;
-  }
+  Blend& add(double weight, const at::Tensor& term);
   at::Tensor sum() const { return sum_; }
 
  private:

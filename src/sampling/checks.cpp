@@ -28,7 +28,7 @@ template <class IsSound>
 void require_sound(const at::Tensor& rows, std::string_view name, IsSound is_sound) {
   constexpr int64_t kRowsAtOnce = 256;
   if (!rows.defined() || !rows.is_floating_point()) return;
-  if (!std::ranges::all_of(rows.split(kRowsAtOnce), is_sound))
+  if (!(rows.size(0) <= kRowsAtOnce ? is_sound(rows) : std::ranges::all_of(rows.split(kRowsAtOnce), is_sound)))
     throw Error("{} holds values that are not finite; check how it was made", name);
 }
 

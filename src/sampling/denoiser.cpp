@@ -13,7 +13,7 @@ namespace {
 at::Tensor to_x0(Prediction prediction, const at::Tensor& answer, const at::Tensor& x, double a) {
   if (prediction == Prediction::kX0) return answer;
   if (prediction == Prediction::kV) return Blend().add(std::sqrt(a), x).add(-std::sqrt(1 - a), answer).sum();
-  return answer.mul(-std::sqrt(1 - a)).add_(x).div_(std::sqrt(a));
+  return Blend().add(-std::sqrt(1 - a), answer).add(1, x).sum().div_(std::sqrt(a));
 }
 
 at::Tensor to_deviation(VarianceOutput kind, const at::Tensor& answer, VarianceBounds bounds) {
@@ -39,7 +39,8 @@ Denoiser make_denoiser(Network network, const Convention& convention, int train_
        variance = convention.variance_output](const at::Tensor& x, const Step& step) {
         const at::Tensor answer = network({x, timestep_input(takes, train_steps, step.timestep, x.size(0))});
         const int64_t channels = x.size(1);
-        Estimate estimate{to_x0(prediction, answer.narrow(1, 0, channels), x, step.alpha_bar)};
+        Estimate estimate{
+            to_x0(prediction, answer.size(1) == channels ? answer : answer.narrow(1, 0, channels), x, step.alpha_bar)};
         if (step.learned) {
           estimate.deviation = to_deviation(variance, answer.narrow(1, channels, channels), *step.learned);
         }

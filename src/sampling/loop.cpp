@@ -33,6 +33,7 @@ class FiniteCheck {
   explicit FiniteCheck(const Plan& plan) : plan_(plan) {}
 
   void add(size_t step, const at::Tensor& values) {
+    if (values.is_cpu() && all_finite(values)) return;
     steps_.push_back(step);
     sums_.push_back(finiteness_of(values));
     if (values.is_cpu()) settle();
@@ -40,7 +41,7 @@ class FiniteCheck {
 
   void settle() {
     if (sums_.empty()) return;
-    const at::Tensor sums = (sums_.size() == 1 ? sums_[0] : at::stack(sums_)).cpu();
+    const at::Tensor sums = at::stack(sums_).cpu();
     for (size_t i = 0; i < steps_.size(); ++i) {
       if (std::isfinite(sums.const_data_ptr<double>()[i])) continue;
       throw NotFinite(

@@ -90,9 +90,9 @@ TEST(Sampler, SeveralOfThemAndSeveralCallersOfOneWorkAtOnce) {
                             Sampler(load_model("fashion"), images, {.threads = 3})};
   const Plan plan = steps(samplers[0], 2);
   const Tensor expected = samplers[0].sample(plan, images);
-  std::vector<std::jthread> callers;
+  std::array<std::jthread, 4> callers;
   for (int caller = 0; caller < 4; ++caller) {
-    callers.emplace_back([&, caller] {
+    callers[caller] = std::jthread([&, caller] {
       for (int first = 0; first < 3; ++first)
         EXPECT_TRUE(samplers[caller % 2].sample(plan, images.part(first, 3 - first)).equal(expected.slice(0, first)));
     });

@@ -132,7 +132,8 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
 
 C10_REGISTER_GUARD_IMPL(PrivateUse1, Guard);
 
-[[maybe_unused]] const bool kIsRegistered = []() noexcept {
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): loading the library is what registers the device.
+[[maybe_unused]] const bool kIsRegistered = [] {
   c10::register_privateuse1_backend("sim");
   c10::SetAllocator(kType, allocator());
   at::RegisterPrivateUse1HooksInterface(new Hooks);

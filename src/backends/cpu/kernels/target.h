@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include "base/rounding.h"
+
 namespace ddim::cpu {
 
 /// What the kernels need to know of the instruction set that Highway chose for this processor.
@@ -20,8 +22,5 @@ Target current_target();
 
 /// Keeps the kernels to AVX2 or older, for the rest of the process. It fails if `current_target` has named a newer one.
 [[nodiscard]] bool limit_to_avx2();
-
-constexpr int64_t divide_up(int64_t value, int64_t unit) { return (value + unit - 1) / unit; }
-constexpr int64_t round_up(int64_t value, int64_t unit) { return divide_up(value, unit) * unit; }
 
 }  // namespace ddim::cpu

@@ -6,6 +6,8 @@
 
 #include "backends/workers.h"
 #include "base/finite.h"
+#include "base/rounding.h"
+#include "base/shapes.h"
 #include "base/text.h"
 
 namespace ddim {
@@ -21,8 +23,6 @@ Worker stopping_when(const std::atomic<bool>& failed, const Worker& worker) {
   };
   return {bind, worker.threads};
 }
-
-int64_t divide_up(int64_t value, int64_t unit) { return (value + unit - 1) / unit; }
 
 }  // namespace
 
@@ -90,9 +90,7 @@ void Engine::for_each_batch(int64_t count, int64_t most, const Work& work) const
 
 at::Tensor Engine::run(const std::vector<at::Tensor>& inputs, int thread_count) const {
   const int64_t count = inputs[0].size(0);
-  Shape shape = answer_shape;
-  shape.insert(shape.begin(), count);
-  at::Tensor answers = at::empty(shape, at::kFloat);
+  at::Tensor answers = at::empty(with_front(count, answer_shape), at::kFloat);
   const auto answer = [&](const Worker& worker, int64_t first, int64_t size) {
     std::vector<at::Tensor> part = inputs;
     for (at::Tensor& input : part) input = input.narrow(0, first, size);

@@ -80,7 +80,7 @@ std::vector<int64_t> choose_classes(const Convention& convention, const std::vec
 }
 
 Images choose_images(const Training& training, const ImageOptions& options) {
-  check_images(training, {.first = options.first, .count = options.count.value_or(1)});
+  check_range(options.first, options.count.value_or(1));
   Images images{.seed = options.seed,
                 .first = options.first,
                 .classes = choose_classes(training, options.classes),

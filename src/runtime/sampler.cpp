@@ -8,6 +8,7 @@
 
 #include "base/aten_threads.h"
 #include "base/finite.h"
+#include "base/shapes.h"
 #include "ddim/base/error.h"
 #include "io/picture.h"
 #include "runtime/encoder.h"
@@ -146,11 +147,8 @@ void Sampler::stream(const Plan& plan, const Images& images, std::span<const int
 }
 
 at::Tensor Sampler::sample(const Plan& plan, const Images& images, const Progress& progress) const {
-  // Before the count is used.
-  check_images(training_, {.first = images.first, .count = images.count});
-  Shape shape = output_shape();
-  shape.insert(shape.begin(), images.count);
-  at::Tensor all = at::empty(shape, at::kFloat);
+  check_range(images.first, images.count);
+  at::Tensor all = at::empty(with_front(images.count, output_shape()), at::kFloat);
   stream(
       plan, images, images.indices(),
       [&](std::span<const int64_t> indices, const at::Tensor& samples) {

@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include "base/shapes.h"
 #include "base/transfer.h"
 #include "ddim/base/error.h"
 #include "sampling/blend.h"
@@ -75,8 +76,7 @@ Denoiser Batch::denoiser_for(const Conditioning& conditioning, double guidance) 
 
 at::Tensor Batch::samples_from(const Rows& rows) const {
   at::Tensor samples = rows(rows_);
-  Shape shape = training_.shape;
-  shape.insert(shape.begin(), std::ssize(rows_));
+  const Shape shape = with_front(std::ssize(rows_), training_.shape);
   if (samples.sizes() != at::IntArrayRef(shape)) {
     throw UsageError("noise or originals of shape {} were given for samples of shape {}",
                      fmt::join(samples.sizes(), "x"), fmt::join(shape, "x"));

@@ -105,12 +105,14 @@ void check_condition(const Rows& condition, int64_t count, std::string_view name
                 [](const at::Tensor& part) { return all_finite(part) || !part.isnan().any().item<bool>(); });
 }
 
-void check_images(const Training& training, const Images& images) {
+void check_range(int64_t first, int64_t count) {
   // An index beyond 32 bits would repeat an earlier image's noise.
-  if (images.count < 0 || images.count > kMaxCount || images.first < 0 ||
-      images.first + images.count > (int64_t{1} << 32U)) {
+  if (count < 0 || count > kMaxCount || first < 0 || first + count > (int64_t{1} << 32U))
     throw UsageError("`count` must be 1 to {}, and `first` plus `count` at most 2^32", kMaxCount);
-  }
+}
+
+void check_images(const Training& training, const Images& images) {
+  check_range(images.first, images.count);
   check_noise(images.noise, training, images.count, option_name("noise"));
   check_classes(training, images.classes);
   check_conditioning(training, {images.labels, images.conditions}, images.count, "");

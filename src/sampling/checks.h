@@ -5,6 +5,7 @@
 // `name` is what an error calls the array: its file, or its option.
 namespace ddim {
 
+void check_range(int64_t first, int64_t count);
 void check_noise(const Rows& noise, const SampleSpace& space, int64_t count, std::string_view name);
 void check_condition(const Rows& condition, int64_t count, std::string_view name);
 

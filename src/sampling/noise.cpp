@@ -3,11 +3,12 @@
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/ops/empty.h>
 
+#include "base/shapes.h"
+
 namespace ddim {
 
-ImageNoise::ImageNoise(uint32_t seed, std::span<const int64_t> indices, Shape sample_shape)
-    : batch_shape_(std::move(sample_shape)) {
-  batch_shape_.insert(batch_shape_.begin(), std::ssize(indices));
+ImageNoise::ImageNoise(uint32_t seed, std::span<const int64_t> indices, const Shape& sample_shape)
+    : batch_shape_(with_front(std::ssize(indices), sample_shape)) {
   for (const int64_t index : indices) generators_.push_back(at::detail::createCPUGenerator(image_seed(seed, index)));
 }
 

@@ -16,7 +16,7 @@ constexpr uint32_t image_seed(uint32_t seed, int64_t index) {
 /// A generator per image, so that an image's noise does not depend on its batch.
 class ImageNoise {
  public:
-  ImageNoise(uint32_t seed, std::span<const int64_t> indices, Shape sample_shape);
+  ImageNoise(uint32_t seed, std::span<const int64_t> indices, const Shape& sample_shape);
 
   /// The next standard normal sample of every image.
   at::Tensor draw();

@@ -6,6 +6,7 @@
 #include <ATen/ops/stack.h>
 #include <c10/util/ScopeExit.h>
 
+#include "base/shapes.h"
 #include "ddim/base/error.h"
 #include "graph/interpreter.h"
 
@@ -17,11 +18,6 @@ namespace functorch = at::functorch;
 
 Layout layout_of_image(const at::Tensor& batch) {
   return {batch.sizes().slice(1).vec(), batch.strides().slice(1).vec()};
-}
-
-Shape with_front(int64_t front, Shape rest) {
-  rest.insert(rest.begin(), front);
-  return rest;
 }
 
 at::Tensor empty_batch(int64_t images, const Layout& dense, const at::TensorOptions& options) {
@@ -50,7 +46,7 @@ at::Tensor by_vmap(const graph::Node& node, const std::vector<Operand>& operands
   }
   const functorch::BatchedTensorImpl* batch = functorch::maybeGetBatchedImpl(result);
   return batch != nullptr ? batch->value().movedim(batch->bdim(), 0)
-                          : result.expand(with_front(images, result.sizes().vec()));
+                          : result.expand(with_front(images, result.sizes()));
 }
 
 at::Tensor one_by_one(const graph::Node& node, const std::vector<Operand>& operands, int64_t images) {

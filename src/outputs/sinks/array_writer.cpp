@@ -1,5 +1,6 @@
 #include "outputs/sinks/array_writer.h"
 
+#include "base/shapes.h"
 #include "io/file.h"
 #include "io/npz.h"
 #include "outputs/record.h"
@@ -21,7 +22,7 @@ void require_same_images(const Json& found, const Json& wanted, const fs::path& 
 
 }  // namespace
 
-ArrayWriter::ArrayWriter(OutputOptions output, const Ownership& owner, Json record, Shape row_shape,
+ArrayWriter::ArrayWriter(OutputOptions output, const Ownership& owner, Json record, const Shape& row_shape,
                          at::ScalarType type)
     : output_(std::move(output)),
       owner_(owner),
@@ -30,8 +31,7 @@ ArrayWriter::ArrayWriter(OutputOptions output, const Ownership& owner, Json reco
       row_bytes_(c10::multiply_integers(row_shape) * static_cast<int64_t>(at::elementSize(type))),
       work_(partial_beside(output_.path)),
       present_(field<int64_t>(record_, "count")) {
-  row_shape.insert(row_shape.begin(), std::ssize(present_));
-  header_ = npy_header(row_shape, type);
+  header_ = npy_header(with_front(std::ssize(present_), row_shape), type);
   check_output(output_);
   finished_ = !output_.overwrite && is_finished_already();
   if (finished_) {

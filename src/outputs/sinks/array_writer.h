@@ -12,7 +12,7 @@ namespace ddim {
 class ArrayWriter {
  public:
   /// Refuses an array, finished or not, that has another record, unless `overwrite` is set.
-  ArrayWriter(OutputOptions output, const Ownership& owner, Json record, Shape row_shape, at::ScalarType type);
+  ArrayWriter(OutputOptions output, const Ownership& owner, Json record, const Shape& row_shape, at::ScalarType type);
 
   /// As indices of images.
   std::vector<int64_t> missing() const;

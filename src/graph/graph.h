@@ -98,6 +98,11 @@ struct Convolve {
   float residual_gain = 1;
   /// Whether 16 bits cannot serve it.
   bool needs_float32 = false;
+  /// The weight of a 1 x 1 convolution that is added too. Its maps are the last so many inputs, after the parts.
+  at::Tensor shortcut{};
+  size_t shortcut_parts = 0;
+
+  bool is_pointwise() const { return window == Window{} && !depthwise; }
 };
 
 /// B x M x K times B x K x N.
@@ -133,7 +138,12 @@ struct Node {
   const Kind* as() const {
     return std::get_if<Kind>(&op);
   }
-  std::span<const Value> parts() const { return std::span(inputs).subspan(kFirstPart); }
+  std::span<const Value> shortcut_parts() const {
+    return std::span(inputs).last(as<Convolve>() != nullptr ? as<Convolve>()->shortcut_parts : 0);
+  }
+  std::span<const Value> parts() const {
+    return std::span(inputs).first(inputs.size() - shortcut_parts().size()).subspan(kFirstPart);
+  }
 };
 
 class Graph {

@@ -96,11 +96,14 @@ struct Evaluate {
   at::Tensor operator()(const Arithmetic& op) const { return combine(op.operation, in[0], in[1]); }
 
   at::Tensor operator()(const Convolve& op) const {
-    at::Tensor x = prepare(op.prepare, in);
+    const auto shortcut_parts = in.end() - static_cast<ptrdiff_t>(op.shortcut_parts);
+    at::Tensor x = prepare(op.prepare, {in.begin(), shortcut_parts});
     if (op.upsample) x = upsample(x, {2, 2});
     const auto& [down, across] = op.window;
     x = at::conv2d(pad(x, op.window), op.weight, {}, {down.stride, across.stride}, at::IntArrayRef{0, 0},
                    {down.dilation, across.dilation}, op.depthwise ? x.size(1) : 1);
+    if (op.shortcut.defined())
+      x = x.add(at::conv2d(planar(at::cat(Tensors(shortcut_parts, in.end()), 1)), op.shortcut));
     if (in[kBias].defined()) x = x.add(per_channel(in[kBias]));
     x = x.reshape(node.shape);
     return in[kResidual].defined() ? x.add(in[kResidual], op.residual_gain) : x;

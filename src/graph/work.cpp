@@ -31,8 +31,10 @@ double flops_of_call(const Graph& graph, const Node& node) {
 
 double flops_of(const Graph& graph, const Node& node) {
   if (node.as<Call>() != nullptr) return flops_of_call(graph, node);
-  if (const Convolve* convolve = node.as<Convolve>())
-    return 2 * size_of(node) * static_cast<double>(convolve->weight[0].numel());
+  if (const Convolve* convolve = node.as<Convolve>()) {
+    const int64_t beside = convolve->shortcut.defined() ? convolve->shortcut.size(1) : 0;
+    return 2 * size_of(node) * static_cast<double>(convolve->weight[0].numel() + beside);
+  }
   if (node.as<MatMul>() != nullptr) return 2 * size_of(node) * static_cast<double>(graph[node.inputs[0]].shape[2]);
   if (node.as<Attention>() != nullptr) {
     return 2 * (size_of(graph[node.inputs[0]]) + size_of(node)) * static_cast<double>(graph[node.inputs[1]].shape[2]);
@@ -49,6 +51,7 @@ std::string describe(const Graph& graph, const Node& node) {
     const auto& [down, across] = convolve->window;
     name = fmt::format("{}conv {}x{}{} of {}", convolve->upsample ? "upsample, " : "", down.taps, across.taps,
                        down.stride > 1 ? fmt::format("/{}", down.stride) : "", convolve->weight.size(1));
+    if (convolve->shortcut.defined()) name += fmt::format(", 1x1 of {}", convolve->shortcut.size(1));
   } else if (node.as<MatMul>() != nullptr) {
     name += fmt::format(" over {}", graph[node.inputs[0]].shape[2]);
   }

@@ -9,7 +9,12 @@
 namespace ddim::graph {
 namespace {
 
-constexpr std::array kFusions{fuse_unshuffles, fuse_writes, fuse_reads};
+void fuse_all_shortcuts(Graph& graph) {
+  fuse_shortcuts(graph, [](const Node&) { return true; });
+}
+
+constexpr std::array kFusions{fuse_unshuffles, fuse_reshapes,      merge_views, fuse_writes,
+                              fuse_reads,      fuse_all_shortcuts, merge_views, fuse_siblings};
 
 TEST(Fusions, EachKeepsTheMeaningOnOtherInputs) {
   for (const Case& example : spelling_cases()) {
@@ -40,6 +45,7 @@ std::vector<std::string> fused(std::string_view name) {
     if (convolve->prepare.norm.over != Norm::Over::kNothing) text += " norm";
     if (convolve->prepare.activation.kind != Activation::Kind::kNone) text += " activate";
     if (node.inputs[kResidual] != kAbsent) text += " residual";
+    if (!node.shortcut_parts().empty()) text += " shortcut";
   }
   return left;
 }
@@ -52,6 +58,9 @@ TEST(Fusions, FoldABlockIntoItsConvolutions) {
   EXPECT_EQ(fused("groups across a concatenation"), (Left{"convolve", "convolve join norm activate"}));
   EXPECT_EQ(fused("layer norm by hand"), Left{"convolve norm"});
   EXPECT_EQ(fused("unshuffling into a convolution"), Left{"convolve activate"});
+  EXPECT_EQ(fused("a shortcut"), (Left{"convolve", "convolve activate shortcut"}));
+  EXPECT_EQ(fused("a shortcut that comes last"), Left{"convolve norm shortcut"});
+  EXPECT_EQ(fused("attention over tokens"), (Left{"convolve", "other", "convolve residual"}));
 }
 
 }  // namespace

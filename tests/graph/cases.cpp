@@ -18,6 +18,29 @@ Tensor per_channel(const Tensor& t, const Tensor& vector) {
   return at::sin(t.unsqueeze(1) * vector).unsqueeze(2).unsqueeze(3);
 }
 
+// With channels in multiples of 8, which a GPU's fusions ask for.
+void add_residual_cases(std::vector<Case>& cases) {
+  const Tensor w = weights({24, 16, 3, 3});
+  const Tensor joined = weights({24, 40, 1, 1});
+  const Tensor a = at::randn({24});
+  const std::array projections{weights({16, 16}), weights({16, 16}), weights({16, 16}), weights({16, 16})};
+  const auto add = [&](const char* name, const auto& forward) { cases.push_back({name, {16, 6, 9}, forward}); };
+  add("a shortcut", [=](const Tensor& x, const Tensor& t) {
+    const Tensor shortcut = conv(at::cat({x, conv(x, w)}, 1), joined, a);
+    return (shortcut + (conv(at::silu(x), w, a) + per_channel(t, a))) / 1.5;
+  });
+  add("a shortcut that comes last", [=](const Tensor& x, const Tensor&) {
+    return (conv(at::group_norm(x, 4), w, a) + conv(x, joined.narrow(1, 0, 16))) * 0.7;
+  });
+  add("attention over tokens", [=](const Tensor& x, const Tensor&) {
+    const Tensor tokens = x.flatten(2).mT();
+    const Tensor blend =
+        at::scaled_dot_product_attention(at::linear(tokens, projections[0], a.narrow(0, 0, 16)),
+                                         at::linear(tokens, projections[1]), at::linear(tokens, projections[2]));
+    return at::linear(blend, projections[3]).mT().reshape(x.sizes()) + x;
+  });
+}
+
 void add_block_cases(std::vector<Case>& cases) {
   const Tensor w = weights({20, 20, 3, 3});
   const Tensor wide = weights({20, 40, 3, 3});
@@ -288,6 +311,7 @@ const std::vector<Case>& spelling_cases() {
     add_attention_cases(cases);
     add_other_shapes(cases);
     add_conditioned_cases(cases);
+    add_residual_cases(cases);
     return cases;
   }();
   return kCases;

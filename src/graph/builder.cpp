@@ -16,6 +16,12 @@ std::vector<Value> roles(Value bias, Value map) { return {kAbsent, kAbsent, bias
 
 bool is_map(const Shape& shape) { return (shape.size() == 3 || shape.size() == 4) && shape[0] == 1; }
 
+bool is_volume(const Shape& shape) { return shape.size() == 5 && shape[0] == 1; }
+
+Shape stacked(const Shape& shape) {
+  return is_volume(shape) ? Shape{1, shape[1], shape[2] * shape[3], shape[4]} : shape;
+}
+
 Value Builder::add(Op op, std::vector<Value> inputs, Shape shape) {
   Node node{std::move(op), std::move(inputs), std::move(shape)};
   std::vector<at::Tensor> constants;
@@ -73,22 +79,32 @@ Value Builder::product(Value left, Value right) {
   return left == kAbsent || right == kAbsent ? std::max(left, right) : arithmetic(Operation::kMultiply, left, right);
 }
 
-Value Builder::normalise(Value map, const Norm& norm) {
-  return add(Prepare{.norm = norm}, roles(kAbsent, map), shape(map));
+Value Builder::join(const std::vector<Value>& parts, int64_t axis) {
+  if (parts.size() == 1) return parts[0];
+  Shape joined = shape(parts[0]);
+  for (const Value part : std::span(parts).subspan(1)) joined[axis] += shape(part)[axis];
+  return add(Concat{axis}, parts, joined);
 }
 
-Value Builder::convolve(Value map, const at::Tensor& weight, Value bias, const Window& window) {
+Value Builder::normalise(Value map, const Norm& norm) {
+  const Shape own = stacked(shape(map));
+  return reshape(add(Prepare{.norm = norm}, roles(kAbsent, reshape(map, own)), own), shape(map));
+}
+
+Value Builder::convolve(Value map, const at::Tensor& weight, Value bias, std::span<const Sweep> sweeps) {
   Shape result = shape(map);
   result[1] = weight.size(0);
-  for (size_t axis = 2; axis < result.size(); ++axis) {
-    const Sweep& sweep = window[axis - 2];
-    result[axis] = (result[axis] + sweep.pad_before + sweep.pad_after - sweep.span()) / sweep.stride + 1;
+  for (size_t axis = 0; axis < sweeps.size(); ++axis) result[axis + 2] = sweeps[axis].steps_over(result[axis + 2]);
+  Convolve convolve{.weight = weight, .depthwise = weight.size(1) != shape(map)[1], .was_linear = weight.dim() == 2};
+  if (is_volume(result)) {
+    convolve.depth = sweeps[0];
+    convolve.weight = weight.transpose(1, 2).flatten(1, 2);
+    sweeps = sweeps.subspan(1);
   }
-  return add(Convolve{.window = window,
-                      .weight = weight.reshape({weight.size(0), weight.size(1), window[0].taps, window[1].taps}),
-                      .depthwise = weight.size(1) != shape(map)[1],
-                      .was_linear = weight.dim() == 2},
-             roles(bias, map), result);
+  std::ranges::copy(sweeps, convolve.window.begin());
+  if (is_volume(result) && !convolve.is_pointwise()) convolve.slices = shape(map)[2];
+  convolve.weight = convolve.weight.reshape({result[1], -1, convolve.window[0].taps, convolve.window[1].taps});
+  return reshape(add(convolve, roles(bias, reshape(map, stacked(shape(map)))), stacked(result)), result);
 }
 
 Value Builder::matmul(Value left, Value right) {

@@ -26,8 +26,12 @@ class Builder {
   Value sum(Value left, Value right);
   Value product(Value left, Value right);
 
+  Value join(const std::vector<Value>& parts, int64_t axis);
+
+  /// Of a map or a volume.
   Value normalise(Value map, const Norm& norm);
-  Value convolve(Value map, const at::Tensor& weight, Value bias, const Window& window);
+  /// Of a map or a volume, with a sweep for each axis after the channels. A linear layer's weight needs none.
+  Value convolve(Value map, const at::Tensor& weight, Value bias, std::span<const Sweep> sweeps = {});
   Value matmul(Value left, Value right);
   Value attention(Value query, Value key, Value value, float scale);
 
@@ -42,5 +46,8 @@ class Builder {
 };
 
 bool is_map(const Shape& shape);
+bool is_volume(const Shape& shape);
+/// The shape of a volume as a map, or a map's own.
+Shape stacked(const Shape& shape);
 
 }  // namespace ddim::graph

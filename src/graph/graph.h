@@ -11,7 +11,8 @@
 #include "graph/layout.h"
 #include "graph/parameters.h"
 
-// A network's work on one image, with every shape fixed. A "map" is 1 x C x H x W, or 1 x C x H.
+// A network's work on one image, with every shape fixed. A "map" is 1 x C x H x W, or 1 x C x H. A
+// volume of 1 x C x D x H x W is viewed as a map of its D "slices", one above the other.
 namespace ddim::graph {
 
 using Value = int;
@@ -52,7 +53,7 @@ struct Concat {
   int64_t axis;
 };
 
-/// Zeros around a map. Only the window's padding counts.
+/// Only the window's padding counts.
 struct Pad {
   Window window;
 };
@@ -89,6 +90,9 @@ struct Convolve {
   /// Whether each pixel is repeated 2 x 2 first. The window is then 3 x 3, with a padding of 1.
   bool upsample = false;
   Window window{};
+  /// Of the input. The window stays within a slice, and reads the channels of those that `depth` picks, joined.
+  int64_t slices = 1;
+  Sweep depth{};
   /// Outputs x inputs x height x width.
   at::Tensor weight{};
   /// Whether each output has one input, its own channel.
@@ -102,7 +106,8 @@ struct Convolve {
   at::Tensor shortcut{};
   size_t shortcut_parts = 0;
 
-  bool is_pointwise() const { return window == Window{} && !depthwise; }
+  bool is_of_volume() const { return slices > 1 || depth != Sweep{}; }
+  bool is_pointwise() const { return window == Window{} && depth == Sweep{} && !depthwise; }
 };
 
 /// B x M x K times B x K x N.

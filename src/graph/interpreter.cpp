@@ -12,6 +12,7 @@
 #include <ATen/ops/maximum.h>
 #include <ATen/ops/mish.h>
 #include <ATen/ops/mul.h>
+#include <ATen/ops/pad.h>
 #include <ATen/ops/silu.h>
 #include <ATen/ops/sub.h>
 
@@ -65,8 +66,21 @@ at::Tensor prepare(const Prepare& op, const Tensors& inputs) {
 }
 
 at::Tensor pad(const at::Tensor& map, const Window& window) {
-  return at::constant_pad_nd(planar(map),
-                             {window[1].pad_before, window[1].pad_after, window[0].pad_before, window[0].pad_after});
+  constexpr std::array kModes{"constant", "reflect", "replicate", "circular"};
+  const auto& [down, across] = window;
+  const auto mode_of = [&](const Sweep& sweep) { return kModes.at(static_cast<size_t>(sweep.fill)); };
+  const at::Tensor wider = at::pad(planar(map), {across.pad_before, across.pad_after, 0, 0}, mode_of(across));
+  return at::pad(wider, {0, 0, down.pad_before, down.pad_after}, mode_of(down));
+}
+
+// A batch with an image for each slice of the result, which has the channels of all the slices that it reads.
+at::Tensor slices_of(const at::Tensor& map, const Convolve& op) {
+  const at::Tensor volume =
+      at::constant_pad_nd(map[0].unflatten(1, {op.slices, -1}), {0, 0, 0, 0, op.depth.pad_before, op.depth.pad_after});
+  return volume.unfold(1, op.depth.span(), op.depth.stride)
+      .slice(4, 0, {}, op.depth.dilation)
+      .permute({1, 4, 0, 2, 3})
+      .flatten(1, 2);
 }
 
 at::Tensor upsample(const at::Tensor& map, std::array<int64_t, 2> factors) {
@@ -100,8 +114,9 @@ struct Evaluate {
     at::Tensor x = prepare(op.prepare, {in.begin(), shortcut_parts});
     if (op.upsample) x = upsample(x, {2, 2});
     const auto& [down, across] = op.window;
-    x = at::conv2d(pad(x, op.window), op.weight, {}, {down.stride, across.stride}, at::IntArrayRef{0, 0},
+    x = at::conv2d(pad(slices_of(x, op), op.window), op.weight, {}, {down.stride, across.stride}, at::IntArrayRef{0, 0},
                    {down.dilation, across.dilation}, op.depthwise ? x.size(1) : 1);
+    x = x.transpose(0, 1).flatten(1, 2).unsqueeze(0);
     if (op.shortcut.defined())
       x = x.add(at::conv2d(planar(at::cat(Tensors(shortcut_parts, in.end()), 1)), op.shortcut));
     if (in[kBias].defined()) x = x.add(per_channel(in[kBias]));

@@ -19,13 +19,31 @@ enum class Operation { kAdd, kSubtract, kMultiply, kDivide, kMaximum };
 
 /// How a convolution moves along one axis.
 struct Sweep {
+  /// What the padding holds.
+  enum class Fill { kZeros, kReflection, kEdge, kOtherSide };
+
   int64_t taps = 1;
   int64_t stride = 1;
   int64_t dilation = 1;
   int64_t pad_before = 0;
   int64_t pad_after = 0;
+  Fill fill = Fill::kZeros;
 
   int64_t span() const { return (taps - 1) * dilation + 1; }
+  bool is_padded() const { return pad_before != 0 || pad_after != 0; }
+  int64_t steps_over(int64_t size) const { return (size + pad_before + pad_after - span()) / stride + 1; }
+
+  /// Which of `size` pixels stands at a place of the padded axis, or -1 for a zero.
+  template <class Index>
+  constexpr Index pixel_at(Index place, Index size) const {
+    const Index pixel = place - static_cast<Index>(pad_before);
+    if (pixel >= 0 && pixel < size) return pixel;
+    if (fill == Fill::kZeros || pixel >= size + pad_after) return -1;
+    if (fill == Fill::kReflection) return pixel < 0 ? -pixel : 2 * size - 2 - pixel;
+    if (fill == Fill::kEdge) return pixel < 0 ? 0 : size - 1;
+    return pixel < 0 ? pixel + size : pixel - size;
+  }
+
   bool operator==(const Sweep&) const = default;
 };
 

@@ -49,8 +49,10 @@ std::string describe(const Graph& graph, const Node& node) {
   std::string name = node.as<Call>() != nullptr ? node.as<Call>()->name() : kNames[node.op.index()];
   if (const Convolve* convolve = node.as<Convolve>()) {
     const auto& [down, across] = convolve->window;
-    name = fmt::format("{}conv {}x{}{} of {}", convolve->upsample ? "upsample, " : "", down.taps, across.taps,
-                       down.stride > 1 ? fmt::format("/{}", down.stride) : "", convolve->weight.size(1));
+    const int64_t deep = convolve->depth.taps;
+    name = fmt::format("{}conv {}{}x{}{} of {}", convolve->upsample ? "upsample, " : "",
+                       deep > 1 ? fmt::format("{}x", deep) : "", down.taps, across.taps,
+                       down.stride > 1 ? fmt::format("/{}", down.stride) : "", convolve->weight.size(1) / deep);
     if (convolve->shortcut.defined()) name += fmt::format(", 1x1 of {}", convolve->shortcut.size(1));
   } else if (node.as<MatMul>() != nullptr) {
     name += fmt::format(" over {}", graph[node.inputs[0]].shape[2]);

@@ -13,8 +13,8 @@ void fuse_all_shortcuts(Graph& graph) {
   fuse_shortcuts(graph, [](const Node&) { return true; });
 }
 
-constexpr std::array kFusions{fuse_unshuffles, fuse_reshapes,      merge_views, fuse_writes,
-                              fuse_reads,      fuse_all_shortcuts, merge_views, fuse_siblings};
+constexpr std::array kFusions{fuse_unshuffles, fuse_reshapes, merge_views, fuse_through_views, merge_views,
+                              fuse_writes,     fuse_reads,    merge_views, fuse_all_shortcuts, fuse_siblings};
 
 TEST(Fusions, EachKeepsTheMeaningOnOtherInputs) {
   for (const Case& example : spelling_cases()) {
@@ -58,6 +58,9 @@ TEST(Fusions, FoldABlockIntoItsConvolutions) {
   EXPECT_EQ(fused("groups across a concatenation"), (Left{"convolve", "convolve join norm activate"}));
   EXPECT_EQ(fused("layer norm by hand"), Left{"convolve norm"});
   EXPECT_EQ(fused("unshuffling into a convolution"), Left{"convolve activate"});
+  EXPECT_EQ(fused("a block of a volume"), (Left{"convolve", "convolve norm activate residual", "convolve join"}));
+  EXPECT_EQ(fused("a transformer's feed-forward"), (Left{"convolve norm", "convolve activate residual"}));
+  EXPECT_EQ(fused("reflect"), (Left{"convolve activate", "convolve", "other"}));
   EXPECT_EQ(fused("a shortcut"), (Left{"convolve", "convolve activate shortcut"}));
   EXPECT_EQ(fused("a shortcut that comes last"), Left{"convolve norm shortcut"});
   EXPECT_EQ(fused("attention over tokens"), (Left{"convolve", "other", "convolve residual"}));

@@ -222,6 +222,58 @@ void add_other_shapes(std::vector<Case>& cases) {
                    }});
 }
 
+void add_volume_cases(std::vector<Case>& cases) {
+  const Tensor cube = weights({12, 12, 3, 3, 3});
+  const Tensor joined = weights({12, 24, 1, 1, 1});
+  const Tensor lopsided = weights({10, 12, 2, 1, 3});
+  const Tensor a = at::randn({12});
+  const auto add = [&](const char* name, const auto& forward) { cases.push_back({name, {12, 5, 6, 7}, forward}); };
+  add("a block of a volume", [=](const Tensor& x, const Tensor& t) {
+    const Tensor h = at::conv3d(x, cube, a, 1, 1) + per_channel(t, a).unsqueeze(4);
+    const Tensor g = at::conv3d(at::silu(at::group_norm(h, 3, a, a)), cube, {}, 1, 1) + h;
+    return at::conv3d(at::cat({g, h}, 1), joined);
+  });
+  add("a volume shrinks and grows", [=](const Tensor& x, const Tensor&) {
+    return at::conv3d(at::upsample_nearest3d(at::conv3d(x, cube, a, 2, 1), {6, 6, 8}), cube, a, 1, 1);
+  });
+  add("uneven windows on a volume", [=](const Tensor& x, const Tensor&) {
+    return at::conv3d(at::conv3d(x, cube, {}, {1, 2, 1}, {2, 0, 1}, {2, 1, 1}), lopsided, {}, 1, Ints{1, 0, 1});
+  });
+  add("pooling a volume", [=](const Tensor& x, const Tensor&) {
+    return at::upsample_nearest3d(at::avg_pool3d(x, 2) + at::max_pool3d(x, {2, 2, 3}, 2), {6, 3, 6});
+  });
+  add("transposed on a volume", [=](const Tensor& x, const Tensor&) {
+    return at::conv_transpose3d(at::conv_transpose3d(x, cube, a, 2, 1, 1), lopsided.transpose(0, 1), {}, {2, 1, 1});
+  });
+}
+
+void add_padding_cases(std::vector<Case>& cases) {
+  const Tensor w = weights({20, 20, 3, 3});
+  const Tensor grouped = weights({72, 5, 3, 3});
+  const Tensor a = at::randn({72});
+  const auto add = [&](const char* name, const auto& forward) { cases.push_back({name, {20, 9, 7}, forward}); };
+  for (const char* mode : {"reflect", "replicate", "circular"}) {
+    add(mode, [=](const Tensor& x, const Tensor&) {
+      const Tensor h = at::conv2d(at::pad(at::silu(x), {1, 1, 1, 1}, mode), w);
+      return at::pad(at::conv2d(at::pad(h, {2, 3, 0, 0}, mode), w, {}, {2, 1}, {1, 0}), {3, 0, 1, 2}, mode);
+    });
+  }
+  add("zeros around a reflection",
+      [=](const Tensor& x, const Tensor&) { return conv(at::reflection_pad2d(x, {1, 2, 2, 1}), w); });
+  add("groups", [=](const Tensor& x, const Tensor&) { return at::conv2d(x, grouped, a, 1, 1, 1, 4); });
+}
+
+void add_token_cases(std::vector<Case>& cases) {
+  const Tensor up = weights({48, 24});
+  const Tensor down = weights({24, 48});
+  const Tensor a = at::randn({24});
+  cases.push_back({"a transformer's feed-forward", {13, 24}, [=](const Tensor& x, const Tensor& t) {
+                     const Tensor scale = at::sin(t.view({-1, 1, 1}) * a);
+                     const Tensor h = at::layer_norm(x, {24}, a) * (1 + scale) + scale;
+                     return x + at::linear(at::gelu(at::linear(h, up)), down, a);
+                   }});
+}
+
 void add_conditioned_cases(std::vector<Case>& cases) {
   const Tensor w = weights({20, 20, 3, 3});
   const Tensor wide = weights({20, 40, 3, 3});
@@ -312,6 +364,9 @@ const std::vector<Case>& spelling_cases() {
     add_other_shapes(cases);
     add_conditioned_cases(cases);
     add_residual_cases(cases);
+    add_volume_cases(cases);
+    add_padding_cases(cases);
+    add_token_cases(cases);
     return cases;
   }();
   return kCases;

@@ -27,10 +27,7 @@ void pack(std::vector<Unpacked>& layers, int threads) {
 
 }  // namespace
 
-void fuse(Graph& graph) {
-  for (const auto pass : {graph::fuse_unshuffles, graph::fuse_writes, graph::fuse_reads, graph::merge_views})
-    pass(graph);
-}
+void fuse(Graph& graph) { graph::fuse_convolutions(graph); }
 
 std::shared_ptr<const Program> compile(Graph graph, const CompileOptions& options) {
   const auto program = std::make_shared<Program>();

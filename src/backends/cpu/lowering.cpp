@@ -122,16 +122,27 @@ class Compiler {
     const Address zero = places_.constant(at::zeros({})).address;
     Slot inside = result;
     for (size_t axis = 2; axis < node_->shape.size(); ++axis) {
-      const auto clear = [&](int64_t start, int64_t length) {
-        const Layout margin = inside.layout.narrowed(axis, start, length);
-        places_.copy({zero, Layout{}.broadcast_to(margin.sizes)}, {result.address, margin});
-      };
-      const graph::Sweep& sweep = pad.window[axis - 2];
-      clear(0, sweep.pad_before);
-      clear(node_->shape[axis] - sweep.pad_after, sweep.pad_after);
-      inside.layout = inside.layout.narrowed(axis, sweep.pad_before, input(0).layout.sizes[axis]);
+      inside.layout = inside.layout.narrowed(axis, pad.window[axis - 2].pad_before, input(0).layout.sizes[axis]);
     }
     places_.copy(input(0), inside);
+    // The margins of one axis reach over those of the axis before.
+    for (size_t axis = 2; axis < node_->shape.size(); ++axis) {
+      const graph::Sweep& sweep = pad.window[axis - 2];
+      const int64_t size = inside.layout.sizes[axis];
+      inside.layout = inside.layout.narrowed(axis, -sweep.pad_before, node_->shape[axis]);
+      const auto fill = [&](int64_t first, int64_t end) {
+        const int64_t at_once = sweep.fill == graph::Sweep::Fill::kZeros ? end - first : 1;
+        for (int64_t place = first; place < end; place += at_once) {
+          const Layout margin = inside.layout.narrowed(axis, place, at_once);
+          const int64_t pixel = sweep.pixel_at(place, size);
+          places_.copy(pixel < 0 ? Slot{zero, Layout{}.broadcast_to(margin.sizes)}
+                                 : Slot{result.address, inside.layout.narrowed(axis, sweep.pad_before + pixel, 1)},
+                       {result.address, margin});
+        }
+      };
+      fill(0, sweep.pad_before);
+      fill(sweep.pad_before + size, node_->shape[axis]);
+    }
     return result;
   }
 
@@ -209,9 +220,18 @@ class Compiler {
     return result;
   }
 
+  Source written_out(const Source& source) {
+    const Map map(
+        hold(places_.allocate(Layout::channels_last({1, source.channels(), source.height(), source.width()}))));
+    places_.emit({"preparing slices", 0, true, prepare_layer(source, map)});
+    return {{{map}}};
+  }
+
   Place lower(const graph::Convolve& convolve) {
     const Layout dense = Layout::channels_last(node_->shape);
-    const Source source = source_of(convolve.prepare);
+    Source source = source_of(convolve.prepare);
+    // Each slice is read for several of the result's.
+    if (convolve.depth.taps > convolve.depth.stride && !source.only_joins()) source = written_out(source);
     const std::optional<Array> bias = channel_vector(graph::kBias);
     std::optional<Map> residual;
     if (node_->inputs[graph::kResidual] != kAbsent) {
@@ -219,9 +239,9 @@ class Compiler {
     }
     Place result = places_.allocate(dense);
     const ConvolutionLayer layer =
-        convolution_layer({source, convolve.upsample, convolve.depthwise, convolve.window,
-                           bias ? *bias : places_.constant(at::zeros({node_->shape[1]})).array(), residual,
-                           convolve.residual_gain, Map(result.array()), fast_ && !convolve.needs_float32},
+        convolution_layer({source, convolve.upsample, convolve.depthwise, convolve.window, convolve.slices,
+                           convolve.depth, bias ? *bias : places_.constant(at::zeros({node_->shape[1]})).array(),
+                           residual, convolve.residual_gain, Map(result.array()), fast_ && !convolve.needs_float32},
                           lowering_.weights);
     emit(layer.run, layer.method);
     routine_.tasks.back().phases = layer.phases;

@@ -22,6 +22,13 @@ struct Reading {
   }
 };
 
+bool can_take_over(const Convolve& convolve, const Pad& pad) {
+  return !convolve.is_of_volume() &&
+         std::ranges::equal(convolve.window, pad.window, [](const Sweep& own, const Sweep& other) {
+           return !own.is_padded() || other.fill == Sweep::Fill::kZeros;
+         });
+}
+
 class Fuser {
  public:
   explicit Fuser(Graph& graph) : graph_(graph), uses_(graph.count_uses()) {}
@@ -81,8 +88,9 @@ class Fuser {
 
   void fuse_into(Node& node, Convolve& convolve) {
     Value input = node.parts()[0];
-    if (const Pad* pad = graph_[input].as<Pad>()) {
+    if (const Pad* pad = graph_[input].as<Pad>(); pad != nullptr && can_take_over(convolve, *pad)) {
       for (size_t axis = 0; axis < 2; ++axis) {
+        if (!convolve.window[axis].is_padded()) convolve.window[axis].fill = pad->window[axis].fill;
         convolve.window[axis].pad_before += pad->window[axis].pad_before;
         convolve.window[axis].pad_after += pad->window[axis].pad_after;
       }
@@ -91,7 +99,8 @@ class Fuser {
     constexpr Sweep kSame{.taps = 3, .pad_before = 1, .pad_after = 1};
     const Upsample* upsample = graph_[input].as<Upsample>();
     convolve.upsample = upsample != nullptr && !convolve.depthwise &&
-                        upsample->factors == std::array<int64_t, 2>{2, 2} && convolve.window == Window{kSame, kSame};
+                        upsample->factors == std::array<int64_t, 2>{2, 2} && convolve.window == Window{kSame, kSame} &&
+                        graph_[input].shape[2] % (2 * convolve.slices) == 0;
     if (convolve.upsample) input = graph_[input].inputs[0];
     const Reading reading = take_over(input);
     convolve.prepare = reading.prepare;

@@ -7,7 +7,7 @@ void fuse_unshuffles(Graph& graph) {
   for (Value value = 0; value < graph.size(); ++value) {
     Node& node = graph[value];
     auto* convolve = std::get_if<Convolve>(&node.op);
-    if (convolve == nullptr || convolve->depthwise || convolve->window != Window{} || node.shape.size() != 4) continue;
+    if (convolve == nullptr || !convolve->is_pointwise() || node.shape.size() != 4) continue;
     const Node& reshape = graph[node.parts()[0]];
     if (reshape.as<View>() == nullptr || !reshape.as<View>()->layout.is_contiguous()) continue;
     const Node& permute = graph[reshape.inputs[0]];

@@ -18,7 +18,7 @@ Value with_weight_and_bias(const Site& site, Value map) {
 }
 
 Value group_norm(const Site& site, int64_t groups) {
-  if (!is_map(site.node.shape)) return kAbsent;
+  if (!is_map(stacked(site.node.shape))) return kAbsent;
   const Norm norm{
       .over = Norm::Over::kGroups, .groups = groups, .eps = static_cast<float>(site.arguments.number("eps"))};
   return with_weight_and_bias(site, site.build.normalise(site.first(), norm));

@@ -13,7 +13,7 @@ Value linear(Builder& build, Value input, const at::Tensor& weight, Value bias) 
                         ? build.permute(input, {0, 3, 1, 2})
                         : build.transpose(build.reshape(input, {1, element_count(shape) / shape.back(), shape.back()}));
   if (bias != kAbsent) bias = build.broadcast(bias, {weight.size(0)});
-  const Value result = build.convolve(map, weight, bias, {});
+  const Value result = build.convolve(map, weight, bias);
   return planar ? build.permute(result, {0, 2, 3, 1}) : build.transpose(result);
 }
 

@@ -10,51 +10,72 @@ Value concat(const Site& site) {
   return site.build.add(Concat{site.arguments.axis("dim", site.node.shape.size())}, site.operands, site.node.shape);
 }
 
-Value pad(const Site& site) {
-  const c10::IValue mode = site.arguments.value("mode");
-  const Shape amounts = site.arguments.value("pad").toIntVector();
-  const size_t axes = site.node.shape.size() - 2;
-  if (!is_map(site.node.shape) || (mode.isString() && mode.toStringView() != "constant") ||
-      site.arguments.number("value") != 0 || amounts.size() > 2 * axes ||
-      std::ranges::any_of(amounts, [](int64_t amount) { return amount < 0; })) {
-    return kAbsent;
-  }
-  Window window;
-  for (size_t i = 0; i < amounts.size() / 2; ++i)
-    window[axes - 1 - i] = {.pad_before = amounts[2 * i], .pad_after = amounts[2 * i + 1]};
-  return site.build.add(Pad{window}, {site.first()}, site.node.shape);
+// Without a fill, the call names it.
+auto pad(std::optional<Sweep::Fill> given) {
+  return [=](const Site& site) {
+    using enum Sweep::Fill;
+    const std::map<std::string_view, Sweep::Fill> fills{
+        {"constant", kZeros}, {"reflect", kReflection}, {"replicate", kEdge}, {"circular", kOtherSide}};
+    const Sweep::Fill fill = given ? *given : fills.at(site.arguments.value("mode").toStringView());
+    const c10::IValue list = site.arguments.value("pad");
+    const Shape amounts = (list.isNone() ? site.arguments.value("padding") : list).toIntVector();
+    const size_t axes = site.node.shape.size() - 2;
+    if (!is_map(site.node.shape) || site.arguments.number("value") != 0 || amounts.size() > 2 * axes ||
+        std::ranges::any_of(amounts, [](int64_t amount) { return amount < 0; })) {
+      return kAbsent;
+    }
+    Window window;
+    for (size_t i = 0; i < amounts.size() / 2; ++i) {
+      Sweep& sweep = window[axes - 1 - i] = {.pad_before = amounts[2 * i], .pad_after = amounts[2 * i + 1]};
+      if (sweep.is_padded()) sweep.fill = fill;
+    }
+    return site.build.add(Pad{window}, {site.first()}, site.node.shape);
+  };
 }
 
 // The rules for sizes and scale factors are intricate, so the operator is tried on a map of distinct numbers.
 Value upsample_nearest(const Site& site) {
-  Shape plane = site.build.shape(site.first());
-  if (!is_map(plane) || site.node.inputs.size() != 1) return kAbsent;
-  Upsample repeat{{1, 1}};
-  for (size_t axis = 2; axis < plane.size(); ++axis) {
-    if (site.node.shape[axis] % plane[axis] != 0) return kAbsent;
-    repeat.factors[axis - 2] = site.node.shape[axis] / plane[axis];
-  }
+  Builder& build = site.build;
+  const Shape& to = site.node.shape;
+  Shape from = build.shape(site.first());
+  if (!is_map(stacked(from)) || site.node.inputs.size() != 1) return kAbsent;
+  Shape plane = from;
   plane[1] = 1;
   const at::Tensor numbers = at::arange(element_count(plane), at::kFloat).view(plane);
-  const at::Tensor expected = evaluate(site.node, {numbers});
-  if (!evaluate({repeat, {}, expected.sizes().vec()}, {numbers}).equal(expected)) return kAbsent;
-  return site.build.add(repeat, {site.first()}, site.node.shape);
+  at::Tensor repeated = numbers;
+  Shape factors;
+  for (int64_t axis = 2; axis < std::ssize(from); ++axis) {
+    if (to[axis] % from[axis] != 0) return kAbsent;
+    repeated = repeated.repeat_interleave(factors.emplace_back(to[axis] / from[axis]), axis);
+  }
+  if (!evaluate(site.node, {numbers}).equal(repeated)) return kAbsent;
+  Value map = site.first();
+  if (is_volume(from)) {
+    // Whole slices repeat as the rows of a map that has one slice in each.
+    map = build.add(Upsample{{factors[0], 1}}, {build.reshape(map, {1, from[1], from[2], from[3] * from[4]})},
+                    {1, from[1], to[2], from[3] * from[4]});
+    from[2] = to[2];
+    map = build.reshape(map, stacked(from));
+    factors.erase(factors.begin());
+  }
+  return build.add(Upsample{{factors[0], factors.size() > 1 ? factors[1] : 1}}, {map}, stacked(to));
 }
 
-// Small windows, as arithmetic on strided views, down and then across.
-auto pool(Operation operation) {
+// Small windows, as arithmetic on strided views, along one axis after another.
+auto pool(Operation operation, size_t axes) {
   return [=](const Site& site) {
     constexpr int64_t kMaxTaps = 4;
     const Arguments& arguments = site.arguments;
-    const Shape taps = arguments.numbers("kernel_size", 2, 0);
-    Shape strides = arguments.numbers("stride", 2, 0);
+    const Shape taps = arguments.numbers("kernel_size", axes, 0);
+    Shape strides = arguments.numbers("stride", axes, 0);
     if (strides[0] == 0) strides = taps;
-    if (site.node.shape.size() != 4 || std::max(taps[0], taps[1]) > kMaxTaps || arguments.number("ceil_mode") != 0 ||
-        arguments.numbers("padding", 2, 0) != Shape{0, 0} || arguments.numbers("dilation", 2, 1) != Shape{1, 1}) {
+    if (site.node.shape.size() != axes + 2 || std::ranges::max(taps) > kMaxTaps || arguments.number("ceil_mode") != 0 ||
+        arguments.numbers("padding", axes, 0) != Shape(axes, 0) ||
+        arguments.numbers("dilation", axes, 1) != Shape(axes, 1)) {
       return kAbsent;
     }
     Value pooled = site.first();
-    for (int64_t axis = 2; axis < 4; ++axis) {
+    for (int64_t axis = 2; axis < std::ssize(site.node.shape); ++axis) {
       const Value whole = pooled;
       for (int64_t tap = 0; tap < taps[axis - 2]; ++tap) {
         Layout picked = Layout::contiguous(site.build.shape(whole)).narrowed(axis, tap, site.node.shape[axis]);
@@ -65,7 +86,7 @@ auto pool(Operation operation) {
     }
     if (operation == Operation::kMaximum) return pooled;
     return site.build.product(
-        pooled, site.build.scalar(1 / arguments.number("divisor_override", static_cast<double>(taps[0] * taps[1]))));
+        pooled, site.build.scalar(1 / arguments.number("divisor_override", static_cast<double>(element_count(taps)))));
   };
 }
 
@@ -94,14 +115,24 @@ Spellings resizing_spellings() {
       {"cat", concat},
       {"concat", concat},
       {"concatenate", concat},
-      {"pad", pad},
-      {"constant_pad_nd", pad},
+      {"pad", pad(std::nullopt)},
+      {"constant_pad_nd", pad(Sweep::Fill::kZeros)},
+      {"reflection_pad1d", pad(Sweep::Fill::kReflection)},
+      {"reflection_pad2d", pad(Sweep::Fill::kReflection)},
+      {"replication_pad1d", pad(Sweep::Fill::kEdge)},
+      {"replication_pad2d", pad(Sweep::Fill::kEdge)},
       {"upsample_nearest1d", upsample_nearest},
       {"upsample_nearest2d", upsample_nearest},
+      {"upsample_nearest3d", upsample_nearest},
       {"_upsample_nearest_exact1d", upsample_nearest},
       {"_upsample_nearest_exact2d", upsample_nearest},
-      {"max_pool2d", pool(Operation::kMaximum)},
-      {"avg_pool2d", pool(Operation::kAdd)},
+      {"_upsample_nearest_exact3d", upsample_nearest},
+      {"max_pool1d", pool(Operation::kMaximum, 1)},
+      {"max_pool2d", pool(Operation::kMaximum, 2)},
+      {"max_pool3d", pool(Operation::kMaximum, 3)},
+      {"avg_pool1d", pool(Operation::kAdd, 1)},
+      {"avg_pool2d", pool(Operation::kAdd, 2)},
+      {"avg_pool3d", pool(Operation::kAdd, 3)},
       {"pixel_shuffle", pixel_shuffle},
       {"pixel_unshuffle", pixel_unshuffle},
   };

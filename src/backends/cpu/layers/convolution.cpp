@@ -12,13 +12,15 @@ std::optional<Scheme> choose_scheme(const Convolution& convolution) {
   };
   // With so few inputs the transforms cost more than the products that they save.
   constexpr int64_t kMinChannels = 8;
-  if (!std::ranges::all_of(convolution.window, plain) || convolution.source.channels() < kMinChannels)
-    return std::nullopt;
+  if (!std::ranges::all_of(convolution.window, plain) || convolution.inputs() < kMinChannels) return std::nullopt;
   const Map& result = convolution.result;
-  if (std::min(result.height, result.width) < 3) return std::nullopt;
+  const int64_t height = convolution.plane_height();
+  if (std::min(height, result.width) < 3) return std::nullopt;
   // On a small map each weight is used so few times that fetching it is the cost, and larger tiles have more weights.
   if (result.pixels() <= 16) return Scheme::kTwo;
-  const auto tiles = [&](int64_t side) { return divide_up(result.height, side) * divide_up(result.width, side); };
+  const auto tiles = [&](int64_t side) {
+    return convolution.planes_per_image() * divide_up(height, side) * divide_up(result.width, side);
+  };
   constexpr int64_t kMinTiles = 9;
   const bool worth_it = tiles(5) >= kMinTiles && 100 * tiles(5) * 49 < 92 * tiles(4) * 36;
   // As int16 the larger tile's error would show.
@@ -35,9 +37,7 @@ ConvolutionLayer convolution_layer(const Convolution& convolution, Pool& pool) {
 
 RowRing::Geometry window_geometry(const Convolution& convolution, int64_t slots) {
   const auto& [down, across] = convolution.window;
-  return {.pad_top = down.pad_before,
-          .pad_left = across.pad_before,
-          .height = (convolution.result.height - 1) * down.stride + down.span(),
+  return {.height = (convolution.plane_height() - 1) * down.stride + down.span(),
           .width = across.pad_before + convolution.source.width() + across.pad_after,
           .slots = slots,
           .reads_exactly = true};
@@ -57,7 +57,7 @@ void gather_panel(const Convolution& convolution, const float* weights, const Pa
   const int64_t first = matrix.start_of(panel);
   const int64_t panel_width = matrix.width_of(panel);
   const int64_t taps = convolution.window[0].taps * convolution.window[1].taps;
-  const int64_t inputs = convolution.source.channels();
+  const int64_t inputs = convolution.inputs();
   const int64_t outputs = std::min(panel_width, matrix.columns - first);
   if (outputs < panel_width) std::fill_n(to, taps * inputs * panel_width, 0);
   const float* from = weights + first * inputs * taps;

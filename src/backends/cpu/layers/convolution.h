@@ -9,6 +9,8 @@ struct Convolution {
   bool upsample;
   bool depthwise;
   graph::Window window;
+  int64_t slices;
+  graph::Sweep depth;
   Array bias;
   /// Dense, as the result is.
   std::optional<Map> residual;
@@ -16,6 +18,13 @@ struct Convolution {
   Map result;
   /// Whether int16 products may be used where they are faster.
   bool fast;
+
+  /// What each tap of the window reads.
+  int64_t inputs() const { return depth.taps * source.channels(); }
+  /// A plane is a slice of the result. Planes are numbered through the images.
+  int64_t planes_per_image() const { return depth.steps_over(slices); }
+  int64_t plane_height() const { return result.height / planes_per_image(); }
+  bool is_pointwise() const { return window == graph::Window{} && depth == graph::Sweep{}; }
 
   /// From this pixel and channel of the result on.
   Ending ending(const Frame& frame, int64_t pixel, int64_t channel) const {

@@ -12,7 +12,7 @@ ConvolutionLayer depthwise_convolution(const Convolution& layer, Pool& pool) {
   float* const weights = pool.take(taps * channels);
 
   const auto run = [=](const Turn& turn) {
-    RowRing ring(layer.source, window_geometry(layer, down.span()), turn);
+    RowRing ring(layer, window_geometry(layer, down.span()), turn);
     std::vector<const float*>& starts = turn.scratch.pointers;
     starts.resize(taps);
     const Block block{result.width, channels};

@@ -11,7 +11,7 @@ namespace {
 int64_t in_place_length(const Convolution& convolution) {
   constexpr int64_t kMinLength = 32;
   const Source& source = convolution.source;
-  if (convolution.window != graph::Window{} || !source.only_joins()) return 0;
+  if (!convolution.is_pointwise() || !source.only_joins()) return 0;
   int64_t length = 0;
   for (const Source::Part& part : source.parts) length = std::gcd(length, part.map.channels);
   return source.parts.size() == 1 || length >= kMinLength ? length : 0;
@@ -22,7 +22,7 @@ class Direct {
  public:
   Direct(const Convolution& convolution, Pool& pool)
       : layer_(convolution),
-        channels_(convolution.source.channels()),
+        channels_(convolution.inputs()),
         // Without dilation, a row of the window is one run of values.
         runs_across_(across().dilation == 1 ? 1 : across().taps),
         in_place_length_(in_place_length(convolution)),
@@ -71,12 +71,12 @@ class Direct {
     };
     if (in_place_length_ > 0) {
       each_block([&](Span block, const float** starts) { point_at_parts(block, turn, starts); });
-    } else if (layer_.window == graph::Window{}) {
+    } else if (layer_.is_pointwise()) {
       float* const rows = turn.scratch.rows.reserve<float>((block_ + 2) * channels_);
       SourceReader reader(layer_.source, turn, rows + block_ * channels_);
       each_block([&](Span block, const float** starts) { read_pixels(block, reader, rows, starts); });
     } else {
-      RowRing ring(layer_.source, geometry(), turn);
+      RowRing ring(layer_, geometry(), turn);
       each_block([&](Span block, const float** starts) { point_at_windows(block, ring, starts); });
     }
   }
@@ -92,8 +92,8 @@ class Direct {
   RowRing::Geometry geometry() const {
     const Map& result = layer_.result;
     const int64_t rows = divide_up(block_, result.width) + 1;
-    const int64_t images = divide_up(block_, result.pixels()) + 1;
-    return window_geometry(layer_, (rows - 1) * down().stride + images * down().span());
+    const int64_t planes = divide_up(block_, layer_.plane_height() * result.width) + 1;
+    return window_geometry(layer_, (rows - 1) * down().stride + planes * down().span());
   }
 
   void point_at_parts(Span block, const Turn& turn, const float** starts) const {
@@ -112,16 +112,16 @@ class Direct {
   void read_pixels(Span block, SourceReader& reader, float* rows, const float** starts) const {
     for (int64_t i = 0; i < block.size(); ++i) starts[i] = rows + i * channels_;
     for_each_run(block, layer_.result.pixels(), [&](int64_t image, Span run) {
-      reader.read(image, run, rows);
+      reader.read(image, run, {rows, channels_});
       rows += run.size() * channels_;
     });
   }
 
   void point_at_windows(Span block, RowRing& ring, const float** starts) const {
-    const Map& result = layer_.result;
-    for_each_run(block, result.width, [&](int64_t line, Span run) {
+    const int64_t height = layer_.plane_height();
+    for_each_run(block, layer_.result.width, [&](int64_t line, Span run) {
       for (int64_t tap = 0; tap < down().taps; ++tap) {
-        const float* row = ring.row(line / result.height, line % result.height * down().stride + tap * down().dilation);
+        const float* row = ring.row(line / height, line % height * down().stride + tap * down().dilation);
         for (int64_t column = 0; column < runs_across_; ++column) {
           const float** start = starts + tap * runs_across_ + column;
           for (int64_t x = run.begin; x < run.end; ++x, start += matrix_.segments) {

@@ -105,7 +105,7 @@ void SourceReader::compute_factors(const Frame& frame) {
   if (source_.norm.over == Over::kGroups) fold_in_group_norm(frame);
 }
 
-void SourceReader::read(int64_t image, Span pixels, float* to) {
+void SourceReader::read(int64_t image, Span pixels, To to) {
   const Frame& frame = turn_.frames[image];
   if (scale_ != nullptr && std::exchange(image_, image) != image) compute_factors(frame);
   Scaling scaling = source_.norm.over == Over::kPixel ? pixel_norms(frame, pixels) : Scaling{};
@@ -116,7 +116,7 @@ void SourceReader::read(int64_t image, Span pixels, float* to) {
       scaling.shift = shift_ + first;
     }
     scale_and_activate({pixels.size(), part.map.channels}, {part.map.pixel(frame, pixels.begin), part.map.pixel_stride},
-                       scaling, source_.activation, {to + first, channels_});
+                       scaling, source_.activation, {to.data + first, to.stride});
     first += part.map.channels;
   }
 }
@@ -149,7 +149,8 @@ Layer prepare_layer(const Source& source, const Map& to) {
     SourceReader reader(source, turn, turn.scratch.rows.reserve<float>(2 * to.channels));
     for_each_run(turn.share(turn.images() * to.pixels()), to.pixels(), [&](int64_t image, Span run) {
       for (int64_t pixel = run.begin; pixel < run.end; pixel += step) {
-        reader.read(image, {pixel, std::min(pixel + step, run.end)}, to.pixel(turn.frames[image], pixel));
+        reader.read(image, {pixel, std::min(pixel + step, run.end)},
+                    {to.pixel(turn.frames[image], pixel), to.channels});
       }
     });
   };

@@ -34,8 +34,8 @@ class SourceReader {
   /// `factors` has room for two floats a channel.
   SourceReader(const Source& source, const Turn& turn, float* factors);
 
-  /// Writes a run of one image's pixels side by side.
-  void read(int64_t image, Span pixels, float* to);
+  /// Writes a run of one image's pixels.
+  void read(int64_t image, Span pixels, To to);
 
  private:
   void compute_factors(const Frame& frame);

@@ -15,9 +15,10 @@ class Winograd {
         scheme_(scheme),
         sides_(sides_of(scheme)),
         positions_(int64_t{sides_.products} * sides_.products),
-        tiles_down_(divide_up(convolution.result.height, sides_.output)),
+        tiles_down_(divide_up(convolution.plane_height(), sides_.output)),
         tiles_across_(divide_up(convolution.result.width, sides_.output)),
-        matrix_(weight_matrix(convolution, 1, convolution.source.channels())),
+        tiles_(convolution.planes_per_image() * tiles_down_ * tiles_across_),
+        matrix_(weight_matrix(convolution, 1, convolution.inputs())),
         input_stride_(round_up(matrix_.words_per_column, current_target().lanes)),
         weight_bytes_(positions_ * matrix_.floats() * static_cast<int64_t>(sizeof(float))),
         block_(weight_bytes_ > kNearBytes ? kFarBlock : kNearBlock) {
@@ -52,11 +53,11 @@ class Winograd {
 
   // Together, one phase writes a block and reads the next, and another multiplies.
   int64_t phases(int64_t images, int shares) const {
-    return works_together(images, shares) ? 2 * divide_up(images * tiles_down_ * tiles_across_, block_) + 1 : 1;
+    return works_together(images, shares) ? 2 * divide_up(images * tiles_, block_) + 1 : 1;
   }
 
   void run(const Turn& turn) const {
-    const int64_t total = turn.images() * tiles_down_ * tiles_across_;
+    const int64_t total = turn.images() * tiles_;
     const bool together = works_together(turn.images(), turn.shares);
     const auto is_due = [&](int64_t phase) { return !together || phase == turn.phase; };
     const Span tiles = together ? Span{0, total} : turn.share(total);
@@ -77,7 +78,7 @@ class Winograd {
     for (int64_t i = 0; i < blocks; ++i) {
       const Span block = tiles.part(i, blocks);
       if (is_due(2 * i)) {
-        if (!ring) ring.emplace(layer_.source, geometry(), turn);
+        if (!ring) ring.emplace(layer_, geometry(), turn);
         read(block.begin, own(block.size()), *ring, inputs, scales + own(block.size()).begin);
       }
       const Span products_due = is_due(2 * i + 1) ? own(positions_ * matrix_.panels()) : Span{0, 0};
@@ -106,8 +107,7 @@ class Winograd {
 
   // With few tiles each, members would all fetch all the weights; they work on each block together instead.
   bool works_together(int64_t images, int shares) const {
-    return shares > 1 &&
-           images * tiles_down_ * tiles_across_ < shares * (weight_bytes_ > kNearBytes ? block_ : kFewTiles);
+    return shares > 1 && images * tiles_ < shares * (weight_bytes_ > kNearBytes ? block_ : kFewTiles);
   }
 
   PackedMatrix matrix_at(int64_t position) const {
@@ -117,15 +117,13 @@ class Winograd {
   }
 
   RowRing::Geometry geometry() const {
-    return {.pad_top = layer_.window[0].pad_before,
-            .pad_left = layer_.window[1].pad_before,
-            .height = (tiles_down_ - 1) * sides_.step + sides_.input,
+    return {.height = (tiles_down_ - 1) * sides_.step + sides_.input,
             .width = (tiles_across_ - 1) * sides_.step + sides_.input,
             .slots = sides_.input,
             .reads_exactly = false};
   }
 
-  // Calls visit(image, row of tiles, run across it, its transformed tiles) over part of the block that starts at
+  // Calls visit(plane, row of tiles, run across it, its transformed tiles) over part of the block that starts at
   // `first`.
   template <class Visit>
   void for_each_row(int64_t first, Span part, Tiles tiles, const Visit& visit) const {
@@ -137,12 +135,12 @@ class Winograd {
   }
 
   void read(int64_t first, Span part, RowRing& ring, const Tiles& inputs, float* scales) const {
-    for_each_row(first, part, inputs, [&](int64_t image, int64_t row, Span run, const Tiles& to) {
+    for_each_row(first, part, inputs, [&](int64_t plane, int64_t row, Span run, const Tiles& to) {
       InputTiles from{.rows = {}, .channels = matrix_.segment_length, .count = run.size()};
       // As int16, a row of tiles is scaled by its largest pixel, so that the transform can round as it goes.
       float square = 0;
       for (int y = 0; y < sides_.input; ++y) {
-        const float* pixels = ring.row(image, row * sides_.step + y);
+        const float* pixels = ring.row(plane, row * sides_.step + y);
         from.rows[y] = pixels + run.begin * sides_.step * from.channels;
         const float own = matrix_.int16 ? ring.largest_square(pixels) : 0;
         if (own > square || std::isnan(own)) square = own;
@@ -161,17 +159,19 @@ class Winograd {
 
   void write(int64_t first, Span part, const Tiles& products, const Turn& turn) const {
     const Map& result = layer_.result;
-    for_each_row(first, part, products, [&](int64_t image, int64_t row, Span run, const Tiles& from) {
-      const Frame& frame = turn.frames[image];
+    const int64_t planes = layer_.planes_per_image();
+    const int64_t height = layer_.plane_height();
+    for_each_row(first, part, products, [&](int64_t plane, int64_t row, Span run, const Tiles& from) {
+      const Frame& frame = turn.frames[plane / planes];
       const int64_t top = row * sides_.output;
       const int64_t left = run.begin * sides_.output;
-      const int64_t corner = top * result.width + left;
+      const int64_t corner = (plane % planes * height + top) * result.width + left;
       transform_output(scheme_, from,
                        {.pixels = result.pixel(frame, corner),
                         .ending = layer_.ending(frame, corner, 0),
                         .row_stride = result.width * result.channels,
                         .channels = result.channels,
-                        .height = result.height - top,
+                        .height = height - top,
                         .width = std::min(run.end * sides_.output, result.width) - left});
     });
   }
@@ -182,6 +182,8 @@ class Winograd {
   int64_t positions_;
   int64_t tiles_down_;
   int64_t tiles_across_;
+  // Of an image.
+  int64_t tiles_;
   PackedMatrix matrix_;
   int64_t input_stride_;
   int64_t weight_bytes_;

@@ -23,7 +23,7 @@ file(GLOB simulation_sources CONFIGURE_DEPENDS backends/cuda/simulated/*.cpp)
 add_library(ddim_simulated_device SHARED ${simulation_sources})
 target_include_directories(ddim_simulated_device PRIVATE .)
 target_link_libraries(ddim_simulated_device PRIVATE ddim_library ddim_internals)
-set(device_tests backends/cuda/backend_test.cpp backends/cuda/kernels_test.cpp)
+set(device_tests backends/cuda/backend_test.cpp backends/cuda/kernels_test.cpp backends/cuda/tiles_test.cpp)
 add_test_program(ddim_simulated_tests ${device_tests} backends/cuda/simulated_test.cpp)
 target_link_libraries(ddim_simulated_tests PRIVATE ddim_simulated_device)
 set_source_files_properties(backends/cuda/kernels_test.cpp PROPERTIES COMPILE_DEFINITIONS

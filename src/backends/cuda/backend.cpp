@@ -183,7 +183,7 @@ class CudaBackend final : public Backend {
   std::unique_ptr<Engine> engine_of(graph::Graph graph, const EngineOptions& options, at::ScalarType storage,
                                     const Notify& notify) const {
     if (driver_ == nullptr) throw Error("ddim has no kernels for {}", device_.str());
-    fuse(graph);
+    fuse(graph, device_, storage);
     const EngineFacts facts{
         .hardware = hardware(),
         .kind = EngineKind::kNative,

@@ -13,6 +13,9 @@ struct DeviceFacts {
   std::string name;
   std::string instruction_set;
   int64_t bytes;
+  int multiprocessors;
+  /// Whether it can launch `ConvolveTiles`.
+  bool convolves_tiles;
 };
 
 /// Starts again all that was recorded, on the same memory.

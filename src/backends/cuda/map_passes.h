@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "graph/parameters.h"
+#include "backends/cuda/kernels/launch.h"
 
 // The kernels, on tensors. A map here is images x height x width x channels, laid out as `is_map` demands. Values for
 // each channel are float32, images x channels with the channels side by side, or undefined.
@@ -12,6 +12,9 @@ namespace ddim::cuda {
 
 /// Whether its channels lie side by side and its pixels evenly.
 bool is_map(const at::Tensor& tensor);
+
+/// Whether a map allows 16-byte accesses.
+bool is_wide(const at::Tensor& map);
 
 struct Ending {
   at::Tensor bias{};
@@ -37,6 +40,9 @@ struct Reading {
   at::Tensor shift{};
   graph::Activation activation{};
 };
+
+/// For a norm over groups: what each image's channels are multiplied by, and then what is added to them.
+at::Tensor group_scales(const Reading& reading);
 
 /// A contiguous map with `channels`, of which those beyond the parts' are zero, and with the window's padding.
 at::Tensor prepare(const Reading& reading, int64_t channels, const graph::Window& padding = {});

@@ -1,26 +1,17 @@
 #include "backends/cuda/program.h"
 
+#include "backends/cuda/method.h"
 #include "backends/fusions/fusions.h"
 #include "graph/passes/passes.h"
 #include "graph/staging.h"
 
 namespace ddim::cuda {
-namespace {
 
-bool reads(const Routine& routine, int index) {
-  const graph::Graph& graph = routine.graph();
-  for (graph::Value value = 0; value < graph.size(); ++value) {
-    const auto* input = graph[value].as<graph::Input>();
-    if (input != nullptr && input->index == index && graph[value].varies == graph::Varies::kByImage) return true;
-  }
-  return false;
-}
-
-}  // namespace
-
-void fuse(graph::Graph& graph) {
-  for (const auto pass : {graph::fuse_unshuffles, graph::fuse_writes, graph::fuse_reads, graph::merge_views})
-    pass(graph);
+void fuse(graph::Graph& graph, at::Device device, at::ScalarType storage) {
+  graph::fuse_convolutions(graph);
+  graph::fuse_shortcuts(
+      graph, [&](const graph::Node& node) { return method_for(graph, node, device, storage) != Method::kLibTorch; });
+  for (const auto pass : {graph::fuse_siblings, graph::merge_views}) pass(graph);
 }
 
 Program::Program(const graph::Graph& graph, at::Device device, at::ScalarType storage)
@@ -30,7 +21,7 @@ Program::Program(const graph::Graph& graph, at::Device device, at::ScalarType st
 
 Program::Prelude Program::prelude_of(const graph::Graph& graph, graph::Varies rate, at::Device device) {
   graph::Prelude prelude = graph::prelude_of(graph, rate);
-  fuse(prelude.graph);
+  fuse(prelude.graph, device, at::kFloat);
   return {Routine(std::move(prelude.graph), device, at::kFloat), prelude.values};
 }
 
@@ -40,10 +31,6 @@ Values Program::Prelude::run(const std::vector<at::Tensor>& inputs, int64_t imag
   for (size_t i = 0; i < values.size(); ++i) results[values[i]] = outputs[i];
   return results;
 }
-
-bool Program::request_reads(int input) const { return reads(by_request_.routine, input); }
-
-bool Program::call_reads(int input) const { return reads(by_step_.routine, input) || reads(by_image_, input); }
 
 Values Program::run_request(const std::vector<at::Tensor>& inputs, int64_t images) const {
   return by_request_.run(inputs, images);

@@ -4,8 +4,8 @@
 
 namespace ddim::cuda {
 
-/// The fusions that the kernels can run.
-void fuse(graph::Graph& graph);
+/// The fusions that the device's kernels can run on such maps.
+void fuse(graph::Graph& graph, at::Device device, at::ScalarType storage);
 
 /// A graph made ready for batches on a device. Its inputs are there too, and one that is not read may be undefined.
 class Program {
@@ -15,8 +15,8 @@ class Program {
 
   const graph::Graph& graph() const { return by_image_.graph(); }
   /// Whether the work by request reads that input, and whether the work at each call does.
-  bool request_reads(int input) const;
-  bool call_reads(int input) const;
+  bool request_reads(int input) const { return by_request_.routine.reads(input); }
+  bool call_reads(int input) const { return by_step_.routine.reads(input) || by_image_.reads(input); }
 
   Values run_request(const std::vector<at::Tensor>& inputs, int64_t images) const;
 

@@ -52,7 +52,7 @@ at::Tensor buffer_for(const at::Tensor& batch, int64_t capacity) {
 
 int64_t RecordedCall::capacity_for(int64_t images) {
   const auto unit = static_cast<int64_t>(std::max<uint64_t>(std::bit_floor(static_cast<uint64_t>(images)) / 16, 1));
-  return (images + unit - 1) / unit * unit;
+  return round_up(images, unit);
 }
 
 RecordedCall::RecordedCall(const Program& program, at::Device device, const std::vector<at::Tensor>& inputs,

@@ -5,7 +5,8 @@
 #include <ATen/ops/scaled_dot_product_attention.h>
 
 #include "backends/cuda/batching.h"
-#include "backends/cuda/kernels/launch.h"
+#include "backends/cuda/method.h"
+#include "base/shapes.h"
 #include "graph/interpreter.h"
 
 namespace ddim::cuda {
@@ -25,6 +26,10 @@ bool is_16_bits(const at::Tensor& tensor) { return at::isReducedFloatingType(ten
 at::Tensor as_value(const at::Tensor& map, const Shape& shape) {
   const at::Tensor planes = map.permute({0, 3, 1, 2}).unsqueeze(1);
   return shape.size() == 3 ? planes.squeeze(4) : planes;
+}
+
+at::Tensor widely_laid_out(const at::Tensor& map) {
+  return is_wide(map) ? map : map.clone(at::MemoryFormat::Contiguous);
 }
 
 // LibTorch's fused attention reads rows in 16-byte accesses.
@@ -55,7 +60,6 @@ class Routine::Run {
         if (used == kAbsent || --uses[used] > 0) continue;
         values_.erase(used);
         moments_.erase(used);
-        if (last_reading_ && std::ranges::count(last_reading_->inputs, used) > 0) last_reading_.reset();
       }
       if (started) started(value_);
     }
@@ -66,22 +70,12 @@ class Routine::Run {
   }
 
  private:
-  // An attention's three projections come one after another, and read the same normalised map.
-  struct LastReading {
-    std::vector<Value> inputs;
-    graph::Prepare prepare;
-    graph::Window padding;
-    at::Tensor map;
-  };
-
   const Node& node() const { return graph_[value_]; }
 
   at::Tensor batch_of(Value value) const {
     const auto constant = routine_.constants_.find(value);
     if (constant == routine_.constants_.end()) return values_.at(value);
-    Shape shape = graph_[value].shape;
-    shape.insert(shape.begin(), images_);
-    return constant->second.expand(shape);
+    return constant->second.expand(with_front(images_, graph_[value].shape));
   }
 
   at::Tensor input(size_t index) const { return batch_of(node().inputs[index]); }
@@ -103,46 +97,76 @@ class Routine::Run {
     return values.size(1) == 1 || values.stride(1) == 1 ? values : values.contiguous();
   }
 
-  at::Tensor prepared(const graph::Prepare& op, int64_t channels, const graph::Window& padding) {
-    std::vector<Value> inputs = node().inputs;
-    inputs[graph::kBias] = inputs[graph::kResidual] = kAbsent;
-    if (last_reading_ && last_reading_->inputs == inputs && last_reading_->prepare == op &&
-        last_reading_->padding == padding && last_reading_->map.size(3) == channels)
-      return last_reading_->map;
+  Reading reading_for(const graph::Prepare& op) {
     Reading reading{{}, {}, op.norm, channel_values(graph::kScale), channel_values(graph::kShift), op.activation};
+    const bool needs_moments = op.norm.over == graph::Norm::Over::kGroups;
     for (const Value part : node().parts()) reading.parts.push_back(map_of(part));
-    const bool has_too_many = reading.parts.size() > kMaxParts;
-    if (has_too_many) reading.parts = {at::cat(reading.parts, 3).contiguous()};
-    const at::Tensor& first = reading.parts[0];
-    if (reading.parts.size() == 1 && op == graph::Prepare{} && !reading.scale.defined() && !reading.shift.defined() &&
-        padding == graph::Window{} && first.size(3) == channels && first.is_contiguous() &&
-        first.storage_offset() % kWide == 0)
-      return first;
-    for (size_t i = 0; op.norm.over == graph::Norm::Over::kGroups && i < reading.parts.size(); ++i) {
-      at::Tensor& moments = has_too_many ? reading.moments.emplace_back() : moments_[node().parts()[i]];
-      if (!moments.defined()) moments = moments_of(reading.parts[i]);
-      if (!has_too_many) reading.moments.push_back(moments);
+    if (reading.parts.size() > kMaxParts) {
+      reading.parts = {at::cat(reading.parts, 3).contiguous()};
+      if (needs_moments) reading.moments = {moments_of(reading.parts[0])};
+      return reading;
     }
-    last_reading_.reset();
-    return last_reading_.emplace(LastReading{inputs, op, padding, prepare(reading, channels, padding)}).map;
+    for (size_t i = 0; needs_moments && i < reading.parts.size(); ++i) {
+      at::Tensor& moments = moments_[node().parts()[i]];
+      if (!moments.defined()) moments = moments_of(reading.parts[i]);
+      reading.moments.push_back(moments);
+    }
+    return reading;
+  }
+
+  at::Tensor prepared(const graph::Prepare& op, int64_t channels, const graph::Window& padding) {
+    const Reading reading = reading_for(op);
+    const at::Tensor& first = reading.parts[0];
+    const bool is_ready = reading.parts.size() == 1 && is_plain(node()) && padding == graph::Window{} &&
+                          first.size(3) == channels && first.is_contiguous() && first.storage_offset() % kWide == 0;
+    return is_ready ? first : prepare(reading, channels, padding);
+  }
+
+  at::Tensor empty_map(int64_t channels, const at::TensorOptions& options) const {
+    const Shape& shape = node().shape;
+    return at::empty({images_, shape[2], shape.size() == 4 ? shape[3] : 1, channels}, options);
   }
 
   at::Tensor start(const graph::Prepare& op) { return as_value(prepared(op, node().shape[1], {}), node().shape); }
 
   at::Tensor start(const graph::Convolve& op) {
-    const Convolution& convolution = routine_.convolutions_.at(value_);
-    const at::Tensor products = convolution(prepared(op.prepare, convolution.input_channels(), convolution.padding()));
-    const Shape& shape = node().shape;
     const Value residual = node().inputs[graph::kResidual];
     const Ending ending{channel_values(graph::kBias), residual == kAbsent ? at::Tensor() : map_of(residual),
                         op.residual_gain, op.upsample, routine_.is_normalised_by_groups_[value_]};
-    const bool in_place = !op.upsample && products.size(3) == shape[1];
-    if (in_place && !ending.bias.defined() && !ending.residual.defined()) return as_value(products, shape);
-    const at::Tensor result =
-        in_place ? products
-                 : at::empty({images_, shape[2], shape.size() == 4 ? shape[3] : 1, shape[1]}, products.options());
+    const auto tiled = routine_.tiled_.find(value_);
+    return as_value(tiled != routine_.tiled_.end() ? in_tiles(op, tiled->second, ending) : in_libtorch(op, ending),
+                    node().shape);
+  }
+
+  at::Tensor in_libtorch(const graph::Convolve& op, Ending ending) {
+    const Convolution& convolution = routine_.convolutions_.at(value_);
+    at::Tensor products = convolution(prepared(op.prepare, convolution.input_channels(), convolution.padding()));
+    if (convolution.adds_bias()) ending.bias.reset();
+    ending.upsampled = convolution.gives_phases();
+    const bool in_place = !ending.upsampled && products.size(3) == node().shape[1];
+    if (in_place && !ending.bias.defined() && !ending.residual.defined()) return products;
+    at::Tensor result = in_place ? products : empty_map(node().shape[1], products.options());
     moments_[value_] = finish(products, ending, result);
-    return as_value(result, shape);
+    return result;
+  }
+
+  at::Tensor in_tiles(const graph::Convolve& op, const Tiled& tiled, Ending ending) {
+    std::vector<at::Tensor> maps;
+    at::Tensor scales;
+    if (tiled.reads_parts) {
+      const Reading reading = reading_for(op.prepare);
+      maps = reading.parts;
+      if (!is_plain(node())) scales = group_scales(reading);
+    } else {
+      maps = {prepared(op.prepare, round_up(op.weight.size(1), kWide), {})};
+    }
+    for (const Value part : node().shortcut_parts()) maps.push_back(map_of(part));
+    std::ranges::transform(maps, maps.begin(), widely_laid_out);
+    if (ending.residual.defined()) ending.residual = widely_laid_out(ending.residual);
+    const int64_t channels = node().shape[1];
+    at::Tensor result = empty_map(round_up(channels, 2), maps[0].options()).narrow(3, 0, channels);
+    moments_[value_] = tiled.convolution(maps, scales, ending, result);
+    return result;
   }
 
   at::Tensor start(const graph::View& op) const { return view_of_batch(input(0), op.layout); }
@@ -197,7 +221,6 @@ class Routine::Run {
   const graph::Graph& graph_;
   Values values_;
   Values moments_;
-  std::optional<LastReading> last_reading_;
   int64_t images_;
   Value value_ = 0;
 };
@@ -216,7 +239,8 @@ Routine::Routine(graph::Graph graph, at::Device device, at::ScalarType storage)
     Node& node = graph_[value];
     if (node.varies != graph::Varies::kByImage) continue;
     std::ranges::for_each(node.inputs, bring_constant);
-    if (const auto* convolve = node.as<graph::Convolve>()) convolutions_.try_emplace(value, *convolve, device, storage);
+    if (const auto* input = node.as<graph::Input>()) read_inputs_.insert(input->index);
+    if (node.as<graph::Convolve>() != nullptr) add_convolution(value, device);
     if (const graph::Prepare* reading = reading_of(node);
         reading != nullptr && reading->norm.over == graph::Norm::Over::kGroups) {
       for (const Value part : node.parts()) is_normalised_by_groups_[part] = true;
@@ -228,6 +252,24 @@ Routine::Routine(graph::Graph graph, at::Device device, at::ScalarType storage)
       }
     }
   }
+}
+
+void Routine::add_convolution(Value value, at::Device device) {
+  const Node& node = graph_[value];
+  const graph::Convolve& convolve = *node.as<graph::Convolve>();
+  const Method method = method_for(graph_, node, device, storage_);
+  if (method == Method::kLibTorch) {
+    // With a residual, `finish` has to pass over the result anyway.
+    const Value bias = node.inputs[graph::kResidual] == kAbsent ? node.inputs[graph::kBias] : kAbsent;
+    const auto* constant = bias == kAbsent ? nullptr : graph_[bias].as<graph::Constant>();
+    convolutions_.try_emplace(value, convolve, device, storage_, constant != nullptr ? constant->tensor : at::Tensor());
+    return;
+  }
+  Shape channels;
+  for (const Value part : node.parts()) channels.push_back(graph_[part].shape[1]);
+  if (method == Method::kPreparedTiles) channels = {convolve.weight.size(1)};
+  for (const Value part : node.shortcut_parts()) channels.push_back(graph_[part].shape[1]);
+  tiled_.emplace(value, Tiled{{convolve, channels, device, storage_}, method == Method::kTiles});
 }
 
 std::vector<at::Tensor> Routine::run(const std::vector<at::Tensor>& inputs, Values given, int64_t images,

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "backends/cuda/convolution.h"
+#include "backends/cuda/tiled_convolution.h"
 
 namespace ddim::cuda {
 
@@ -18,6 +20,8 @@ class Routine {
 
   const graph::Graph& graph() const { return graph_; }
 
+  bool reads(int input) const { return read_inputs_.contains(input); }
+
   /// Starts the work on a batch of inputs, and returns the outputs. `given` has the values of the preludes. `started`
   /// hears of each node.
   std::vector<at::Tensor> run(const std::vector<at::Tensor>& inputs, Values given, int64_t images,
@@ -26,10 +30,20 @@ class Routine {
  private:
   class Run;
 
+  struct Tiled {
+    TiledConvolution convolution;
+    /// Otherwise `prepare` makes its one part.
+    bool reads_parts;
+  };
+
+  void add_convolution(graph::Value value, at::Device device);
+
   graph::Graph graph_;
   at::ScalarType storage_;
+  std::set<int> read_inputs_;
   Values constants_;
   std::map<graph::Value, Convolution> convolutions_;
+  std::map<graph::Value, Tiled> tiled_;
   std::vector<bool> is_normalised_by_groups_;
 };
 

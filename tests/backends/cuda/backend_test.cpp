@@ -12,12 +12,12 @@ using at::Tensor;
 
 class CudaBackend : public OnDevice {
  protected:
-  // A real GPU would round convolutions to TF32, which could hide a small fault.
-  CudaBackend() { at::globalContext().setAllowTF32CuDNN(false); }
-  ~CudaBackend() override { at::globalContext().setAllowTF32CuDNN(true); }
+  ~CudaBackend() override { at::globalContext().setAllowTF32CuDNN(!is_simulated()); }
 
-  static void check(const Case& example, Precision precision, double tolerance) {
+  // Rounding convolutions to TF32, as a GPU does by default, could hide a small fault.
+  static void check(const Case& example, Precision precision, double tolerance, bool tf32 = false) {
     SCOPED_TRACE(example.name);
+    at::globalContext().setAllowTF32CuDNN(tf32);
     graph::Graph graph = example.captured();
     graph::simplify(graph);
     const auto engine =
@@ -36,7 +36,9 @@ TEST_F(CudaBackend, AgreesWithATenOnEverySpelling) {
   for (const Case& example : spelling_cases()) {
     check(example, Precision::kFloat32, 5e-5);
     // Float16 has three digits, and that mean takes two.
-    check(example, Precision::kFast, example.name == "a large mean" ? 3e-2 : 5e-3);
+    const double rounded = example.name == "a large mean" ? 3e-2 : 5e-3;
+    check(example, Precision::kFast, rounded);
+    check(example, Precision::kFloat32, rounded, /*tf32=*/true);
   }
 }
 
@@ -45,6 +47,7 @@ TEST_F(CudaBackend, AgreesWithATenOnRandomNetworks) {
   for (int seed = 0; seed < (asked != nullptr ? std::stoi(asked) : 20); ++seed) {
     check(random_network(seed), Precision::kFloat32, 1e-4);
     check(random_network(seed), Precision::kFast, 3e-2);
+    check(random_network(seed), Precision::kFloat32, 3e-2, /*tf32=*/true);
   }
 }
 

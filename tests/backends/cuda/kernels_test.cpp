@@ -84,7 +84,8 @@ TEST_F(CudaKernels, FinishAddsBiasAndResidualAndTakesTheMoments) {
     const Tensor pixels = exact(to).flatten(1, 2);
     for (int64_t slice = 0, slices = moments.size(1); slice < slices; ++slice) {
       const Tensor own = pixels.slice(1, slice * pixels.size(1) / slices, (slice + 1) * pixels.size(1) / slices);
-      const Tensor wanted = at::stack({own.mean(1), (own - own.mean(1, true)).square().sum(1)}, 2);
+      const Tensor wanted =
+          at::stack({at::ones_like(own).sum(1), own.mean(1), (own - own.mean(1, true)).square().sum(1)}, 2);
       EXPECT_TRUE(exact(moments).select(1, slice).allclose(wanted, 1e-5, 1e-4));
     }
     EXPECT_TRUE(moments_of(to).cpu().allclose(moments.cpu(), 1e-5, 1e-4));

@@ -29,10 +29,10 @@ struct PrepareKernel {
     const Floats<kCount> scale = values_at<kCount>(is_padding ? ChannelValues{} : job.scale, tile.image, channel, 1);
     const Floats<kCount> shift = values_at<kCount>(is_padding ? ChannelValues{} : job.shift, tile.image, channel, 0);
     for (int pixel = tile.begin + row; pixel < tile.end; pixel += tile.rows) {
-      const int y = pixel / job.padded_width - job.pad_top;
-      const int x = pixel % job.padded_width - job.pad_left;
+      const int y = job.padding[0].pixel_at(pixel / job.padded_width, job.height);
+      const int x = job.padding[1].pixel_at(pixel % job.padded_width, job.width);
       Floats<kCount> values{};
-      if (!is_padding && y >= 0 && y < job.height && x >= 0 && x < job.width) {
+      if (!is_padding && y >= 0 && x >= 0) {
         const int source = y * job.width + x;
         values = widened(packed_at<T, kCount>(part, tile.image, source, own_channel));
         if (job.pixel_scales != nullptr) {
@@ -135,10 +135,8 @@ struct FinishKernel {
       const float distance = shared.means[row * stride + place] - mean;
       squares += shared.squares[row * stride + place] + count_in(row) * distance * distance;
     }
-    float* pair =
-        job.moments + 2 * ((int64_t{tile.image} * job.tiling.slices + tile.slice) * job.to.channels + channel);
-    pair[0] = mean;
-    pair[1] = squares;
+    job.moments[(int64_t{tile.image} * job.tiling.slices + tile.slice) * job.to.channels + channel] = {
+        static_cast<float>(pixels), mean, squares};
   }
 };
 

@@ -12,57 +12,97 @@ DDIM_DEVICE float sum_of(const float* values, int count) {
   return sum;
 }
 
-/// A block takes one group of one image.
+/// A few lanes take each group of each image. Their sums are about one slice's mean, which is near enough to the
+/// group's that the variance survives.
 struct GroupScalesKernel {
-  static constexpr int kThreads = 128;
+  static constexpr int kThreads = kBlockThreads;
+  /// So many lanes' sums are added up first, and then those sums.
+  static constexpr int kRun = 16;
+  struct Sums {
+    float count;
+    float distances;
+    float squares;
+  };
   struct Shared {
-    std::array<float, kThreads> sums;
-    std::array<float, kThreads> squares;
+    std::array<Sums, kThreads> lanes;
+    std::array<Sums, kThreads> runs;
   };
 
-  static int blocks(const GroupScales& job) { return job.images * job.groups; }
+  static int blocks(const GroupScales& job) {
+    return static_cast<int>(divide_up(int64_t{job.images} * job.groups * job.lanes, kThreads));
+  }
+
+  struct Lane {
+    DDIM_DEVICE Lane(const GroupScales& job, int block, int thread)
+        : index(thread % job.lanes), width(job.channels / job.groups) {
+      const int group = block * (kThreads / job.lanes) + thread / job.lanes;
+      image = group / job.groups;
+      first_channel = group % job.groups * width;
+    }
+
+    int index;
+    int width;
+    int image;
+    int first_channel;
+  };
+
+  // The first slice's, of a channel of the joined maps.
+  static DDIM_DEVICE GroupScales::Part moments_of(const GroupScales& job, int image, int channel) {
+    GroupScales::Part part = part_with(job.parts, channel);
+    part.moments += int64_t{image} * part.slices * part.channels + channel;
+    return part;
+  }
+
+  static DDIM_DEVICE Sums total_of(const Sums* sums, int count, int stride) {
+    Sums total{};
+    for (int i = 0; i < count; i += stride)
+      total = {total.count + sums[i].count, total.distances + sums[i].distances, total.squares + sums[i].squares};
+    return total;
+  }
+
+  static DDIM_DEVICE Sums gather(const GroupScales& job, const Lane& lane) {
+    const int columns = std::min(lane.width, job.lanes);
+    const int rows = job.lanes / columns;
+    const float origin = moments_of(job, lane.image, lane.first_channel).moments->mean;
+    Sums sums{};
+    if (lane.index >= rows * columns) return sums;
+    for (int column = lane.index % columns; column < lane.width; column += columns) {
+      const GroupScales::Part part = moments_of(job, lane.image, lane.first_channel + column);
+      DDIM_UNROLL_BY(4)
+      for (int slice = lane.index / columns; slice < part.slices; slice += rows) {
+        const Moments moments = part.moments[int64_t{slice} * part.channels];
+        const float distance = moments.mean - origin;
+        sums = {sums.count + moments.count, sums.distances + moments.count * distance,
+                sums.squares + moments.squares + moments.count * distance * distance};
+      }
+    }
+    return sums;
+  }
 
   template <class Block>
   static DDIM_DEVICE void run(const GroupScales& job, const Block& block, Shared& shared) {
-    const int image = block.index / job.groups;
-    const int width = job.channels / job.groups;
-    const int first = block.index % job.groups * width;
-    const int entries = width * job.slices;
-    const int busy = entries < kThreads ? entries : kThreads;
-    const float values = static_cast<float>(width) * static_cast<float>(job.pixels);
-    // Adds up term(pixels, mean, squares) over a thread's share of the slices and channels.
-    const auto add_up = [&](int thread, auto term) {
-      float sum = 0;
-      for (int entry = thread; entry < entries; entry += kThreads) {
-        const int slice = entry / width;
-        int channel = first + entry % width;
-        const GroupScales::Part part = part_with(job.parts, channel);
-        const float* pair = part.moments + 2 * ((int64_t{image} * job.slices + slice) * part.channels + channel);
-        const int pixels =
-            start_of_slice(slice + 1, job.slices, job.pixels) - start_of_slice(slice, job.slices, job.pixels);
-        sum += term(static_cast<float>(pixels), pair[0], pair[1]);
-      }
-      return sum;
-    };
+    const int run = job.lanes < kRun ? job.lanes : kRun;
     block.each_thread([&](int thread) {
-      shared.sums[thread] = add_up(thread, [](float pixels, float mean, float) { return pixels * mean; });
+      const Lane lane(job, block.index, thread);
+      shared.lanes[thread] = lane.image < job.images ? gather(job, lane) : Sums{};
     });
     block.each_thread([&](int thread) {
-      if (thread >= busy) return;
-      const float centre = sum_of(shared.sums.data(), busy) / values;
-      shared.squares[thread] = add_up(thread, [&](float pixels, float mean, float squares) {
-        return squares + pixels * (mean - centre) * (mean - centre);
-      });
+      if (thread % run == 0) shared.runs[thread] = total_of(&shared.lanes[thread], run, 1);
     });
     block.each_thread([&](int thread) {
-      if (thread >= width) return;
-      const float centre = sum_of(shared.sums.data(), busy) / values;
-      const float gain = 1 / sqrtf(sum_of(shared.squares.data(), busy) / values + job.eps);
-      for (int channel = first + thread; channel < first + width; channel += kThreads) {
-        const float scale = gain * values_at<1>(job.scale, image, channel, 1)[0];
-        job.scales[int64_t{image} * job.channels + channel] = scale;
-        job.shifts[int64_t{image} * job.channels + channel] =
-            values_at<1>(job.shift, image, channel, 0)[0] - centre * scale;
+      const Lane lane(job, block.index, thread);
+      if (lane.image >= job.images || lane.index >= lane.width) return;
+      const Sums total = total_of(&shared.runs[thread - lane.index], job.lanes, run);
+      const float offset = total.distances / total.count;
+      const float centre = moments_of(job, lane.image, lane.first_channel).moments->mean + offset;
+      const float variance = total.squares / total.count - offset * offset;
+      const float gain = 1 / sqrtf((variance < 0 ? 0 : variance) + job.eps);
+      for (int column = lane.index; column < lane.width; column += job.lanes) {
+        const int channel = lane.first_channel + column;
+        const float scale = gain * values_at<1>(job.scale, lane.image, channel, 1)[0];
+        const float shift = values_at<1>(job.shift, lane.image, channel, 0)[0] - centre * scale;
+        job.scales[int64_t{lane.image} * job.channels + channel] = scale;
+        job.shifts[int64_t{lane.image} * job.channels + channel] = shift;
       }
     });
   }

@@ -3,6 +3,7 @@
 #include <c10/util/BFloat16.h>
 #include <c10/util/Half.h>
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -11,10 +12,13 @@
 // The kernels also compile for a CPU, where tests run them.
 #ifdef __CUDACC__
 #define DDIM_DEVICE __device__ __forceinline__
-#define DDIM_UNROLL _Pragma("unroll")
+#define DDIM_PRAGMA(text) _Pragma(#text)
+#define DDIM_UNROLL DDIM_PRAGMA(unroll)
+#define DDIM_UNROLL_BY(count) DDIM_PRAGMA(unroll count)
 #else
 #define DDIM_DEVICE inline
 #define DDIM_UNROLL
+#define DDIM_UNROLL_BY(count)
 #endif
 
 namespace ddim::cuda {
@@ -44,8 +48,27 @@ DDIM_DEVICE Floats<kCount> widened(Packed<T, kCount> packed) {
 template <class T, int kCount>
 DDIM_DEVICE Packed<T, kCount> narrowed(const Floats<kCount>& floats) {
   Packed<T, kCount> packed;
-  DDIM_UNROLL
-  for (int i = 0; i < kCount; ++i) packed.values[i] = static_cast<T>(floats[i]);
+#ifdef __CUDA_ARCH__
+  // One instruction rounds a pair, at several times the rate of one that rounds a single value.
+  if constexpr (sizeof(T) == 2 && kCount % 2 == 0) {
+    std::array<uint32_t, kCount / 2> pairs;
+    DDIM_UNROLL
+    for (int i = 0; i < kCount; i += 2) {
+      if constexpr (std::is_same_v<T, c10::Half>) {
+        const __half2 pair = __floats2half2_rn(floats[i], floats[i + 1]);
+        memcpy(&pairs[i / 2], &pair, sizeof(pair));
+      } else {
+        const __nv_bfloat162 pair = __floats2bfloat162_rn(floats[i], floats[i + 1]);
+        memcpy(&pairs[i / 2], &pair, sizeof(pair));
+      }
+    }
+    memcpy(&packed, &pairs, sizeof(packed));
+  } else
+#endif
+  {
+    DDIM_UNROLL
+    for (int i = 0; i < kCount; ++i) packed.values[i] = static_cast<T>(floats[i]);
+  }
   return packed;
 }
 

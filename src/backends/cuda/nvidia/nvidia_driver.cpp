@@ -3,6 +3,9 @@
 #include <c10/cuda/CUDAGuard.h>
 #include <fmt/format.h>
 
+#include <map>
+#include <mutex>
+
 #include "backends/cuda/driver.h"
 #include "backends/cuda/nvidia/start_kernel.h"
 
@@ -14,14 +17,19 @@ class NvidiaDriver final : public Driver {
   NvidiaDriver() noexcept { register_driver(at::kCUDA, *this); }
 
   DeviceFacts describe(at::Device device) const override {
-    cudaDeviceProp properties{};
-    C10_CUDA_CHECK(cudaGetDeviceProperties(&properties, device.index()));
+    // Asking takes a millisecond, and every layer does.
+    const std::scoped_lock lock(mutex_);
+    const auto [known, is_new] = properties_.try_emplace(device.index());
+    cudaDeviceProp& properties = known->second;
+    if (is_new) C10_CUDA_CHECK(cudaGetDeviceProperties(&properties, device.index()));
     return {properties.name, fmt::format("sm_{}{}", properties.major, properties.minor),
-            static_cast<int64_t>(properties.totalGlobalMem)};
+            static_cast<int64_t>(properties.totalGlobalMem), properties.multiProcessorCount, properties.major == 9};
   }
 
   void launch(const Launch& launch) const override {
-    C10_CUDA_CHECK(start_kernel(launch, c10::cuda::getCurrentCUDAStream()));
+    const cudaStream_t stream = c10::cuda::getCurrentCUDAStream();
+    const auto* tiles = std::get_if<ConvolveTiles>(&launch.arguments);
+    C10_CUDA_CHECK(tiles != nullptr ? start_tiles(*tiles, launch.storage, stream) : start_kernel(launch, stream));
   }
 
   Replay record(const std::function<void()>& work) const override {
@@ -56,6 +64,9 @@ class NvidiaDriver final : public Driver {
       static_cast<void>(cudaGetLastError());
     }
   }
+
+  mutable std::mutex mutex_;
+  mutable std::map<at::DeviceIndex, cudaDeviceProp> properties_;
 };
 
 const NvidiaDriver kDriver;

@@ -1,4 +1,5 @@
 #include "backends/cuda/kernels/kernels.h"
+#include "backends/cuda/nvidia/overlapping_launch.h"
 #include "backends/cuda/nvidia/start_kernel.h"
 
 namespace ddim::cuda {
@@ -18,16 +19,22 @@ struct Block {
 template <class Kernel, class Arguments>
 __global__ void __launch_bounds__(Kernel::kThreads, 3) run_block(const __grid_constant__ Arguments arguments) {
   __shared__ typename Kernel::Shared shared;
+#if __CUDA_ARCH__ >= 900
+  cudaTriggerProgrammaticLaunchCompletion();
+  cudaGridDependencySynchronize();
+#endif
   Kernel::run(arguments, Block{static_cast<int>(blockIdx.x)}, shared);
 }
 
 }  // namespace
 
 cudaError_t start_kernel(const Launch& launch, cudaStream_t stream) {
+  cudaError_t error = cudaErrorInvalidValue;
   with_kernel(launch, [&]<class Kernel, class Arguments>(Kernel, const Arguments& arguments) {
-    run_block<Kernel, Arguments><<<Kernel::blocks(arguments), Kernel::kThreads, 0, stream>>>(arguments);
+    error = launch_overlapping(run_block<Kernel, Arguments>, Kernel::blocks(arguments), Kernel::kThreads, 0, stream,
+                               arguments);
   });
-  return cudaGetLastError();
+  return error;
 }
 
 }  // namespace ddim::cuda

@@ -6,6 +6,10 @@
 
 namespace ddim::cuda {
 
+/// Any but the tiled convolution.
 cudaError_t start_kernel(const Launch& launch, cudaStream_t stream);
+
+/// It needs sm_90.
+cudaError_t start_tiles(const ConvolveTiles& job, Storage storage, cudaStream_t stream);
 
 }  // namespace ddim::cuda

@@ -9,6 +9,7 @@
 #include "backends/cuda/driver.h"
 #include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/simulated/memory.h"
+#include "backends/cuda/simulated/tiles.h"
 
 namespace ddim::simulated {
 namespace {
@@ -90,21 +91,32 @@ struct Translate {
     pointers(job.pixel_scales, job.scale.data, job.shift.data);
     return "prepare";
   }
+
+  const char* operator()(cuda::ConvolveTiles& job) const {
+    for (cuda::ConvolveTiles::Source& source : job.sources) map(source.map);
+    pointers(job.scales.data, job.shifts.data, job.weights, job.bias.data, job.residual.data, job.to.data, job.moments);
+    return "convolve_tiles";
+  }
 };
 
 class Driver final : public cuda::Driver {
  public:
-  Driver() noexcept { cuda::register_driver(kType, *this); }
+  Driver() noexcept {
+    cuda::register_driver(kType, *this);
+    // Its own convolutions do not round, so that tests can be strict.
+    at::globalContext().setAllowTF32CuDNN(false);
+  }
 
   // It claims more than it may give, as a GPU does that other programs use too.
   cuda::DeviceFacts describe(at::Device /*device*/) const override {
-    return {"Simulated GPU", "sm_sim", int64_t{8} << 30U};
+    return {"Simulated GPU", "sm_sim", int64_t{8} << 30U, 4, true};
   }
 
   void launch(const cuda::Launch& given) const override {
     cuda::Launch launch = given;
     const char* name = std::visit(Translate{launch.channels_at_once == cuda::kWide ? 16 : 2}, launch.arguments);
     start(name, [launch] {
+      if (const auto* job = std::get_if<cuda::ConvolveTiles>(&launch.arguments)) convolve_tiles(*job, launch.storage);
       cuda::with_kernel(launch, []<class Kernel>(Kernel, const auto& arguments) { run_blocks<Kernel>(arguments); });
     });
   }

@@ -65,7 +65,10 @@ std::unique_ptr<Engine> checked_engine(const Backend& backend, const Module& mod
   if (hardware.device.is_cpu() && flops > kFlopsWorthRemembering)
     verdict.emplace(module, example, options.precision, hardware.instruction_set);
   const bool has_passed = verdict && verdict->has_passed();
-  if (!hardware.device.is_cpu()) {
+  if (!hardware.device.is_cpu() && flops < kFlopsWorthRemembering) {
+    // These are done sooner than LibTorch has loaded its convolutions for a GPU.
+    key->ask(forward, example.others, options.threads);
+  } else if (!hardware.device.is_cpu()) {
     key->ask(reference_on(hardware.device, module, forward), example.others, 1);
   } else if (!has_passed) {
     key->ask(forward, affordable(example, flops, fast), threaded ? 1 : options.threads);

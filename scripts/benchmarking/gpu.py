@@ -1,7 +1,9 @@
 """Time ddim on a GPU beside diffusers and torch.compile, taking turns in one run."""
 
 import argparse
+import contextlib
 import copy
+import itertools
 import json
 import shlex
 import statistics
@@ -19,8 +21,15 @@ from benchmarking.models import MODELS, TIMESTEP
 from benchmarking.runners import DDIM
 
 # For each number of images, how many calls a turn makes.
-CASES = {"mnist": {1: 500, 64: 500, 1024: 200}, "cifar": {1: 500, 256: 50}, "celeba": {1: 100, 16: 20}}
+CASES = {
+    "mnist": {1: 500, 64: 500, 1024: 100},
+    "cifar": {1: 500, 256: 50},
+    "celeba": {1: 100, 16: 25},
+    "unseen": {1: 500, 64: 50},
+}
 WARM_UP_CALLS = 3
+# It is slow, and has nothing that more calls would spread out.
+MOST_EAGER_CALLS = 15
 
 Turn = Callable[[], float]
 """Returns the seconds of one call."""
@@ -46,24 +55,34 @@ def peer(module: torch.nn.Module, x: torch.Tensor, t: torch.Tensor, calls: int) 
     return turn, answer(WARM_UP_CALLS)
 
 
-def ddim(model: Path, folder: Path, calls: int, flags: list[str]) -> tuple[Turn, np.ndarray]:
-    """Through the real command, so a call includes the sampler's update and its share of writing the samples."""
+class Ddim:
+    """One `ddim batch`, which keeps its engines from turn to turn as the peers do."""
 
-    def run(*jobs: list[str]) -> float:
-        shared = ["--model", str(model), "--noise", str(folder / "x.npy"), *flags]
-        lines = [shlex.join([*shared, *job, "--out", str(folder / f"{i}.npy")]) for i, job in enumerate(jobs)]
-        for old in folder.glob("[0-9].npy*"):
-            old.unlink()
-        answers = subprocess.check_output([DDIM, "batch", "-"], input="\n".join(lines), text=True)
-        summary = json.loads(answers.splitlines()[-1])
-        if summary["engine"] != "tuned":
-            raise RuntimeError("ddim ran the model in LibTorch")
-        return float(summary["seconds"])
+    def __init__(self, model: Path) -> None:
+        self.model = model
+        self.folder = Path(tempfile.mkdtemp(dir=model.parent))
+        self.jobs = itertools.count()
+        self.process = subprocess.Popen([DDIM, "batch", "-"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
-    # One step of an x0 predictor returns the network's own answer.
-    run(["--timesteps", str(TIMESTEP), "--prediction", "x0", "--clip", "none"])
-    answer = np.load(folder / "0.npy")[:1]
-    return lambda: run(["--steps", str(WARM_UP_CALLS)], ["--steps", str(calls)]) / calls, answer
+    def run(self, *flags: object) -> tuple[float, Path]:
+        """Returns the seconds from the first call to the last sample written, and the file."""
+        out = self.folder / f"{next(self.jobs)}.npy"
+        print(shlex.join(map(str, ["--model", self.model, *flags, "--out", out])), file=self.process.stdin, flush=True)
+        assert self.process.stdout
+        summary = json.loads(self.process.stdout.readline())
+        if summary.get("engine") != "tuned":
+            raise RuntimeError(summary.get("error", "ddim ran the model in LibTorch"))
+        return float(summary["seconds"]), out
+
+    def engine(self, calls: int, *flags: object) -> tuple[Turn, np.ndarray]:
+        """A call includes the sampler's update and its share of reading the noise and writing the samples."""
+        # One step of an x0 predictor returns the network's own answer.
+        _, answer = self.run(*flags, "--timesteps", TIMESTEP, "--prediction", "x0", "--clip", "none")
+        self.run(*flags, "--steps", WARM_UP_CALLS)
+        return lambda: self.run(*flags, "--steps", calls)[0] / calls, np.load(answer)[:1]
+
+    def close(self) -> None:
+        self.process.communicate()
 
 
 def time_case(name: str, count: int, calls: int, model: Path, arguments: argparse.Namespace) -> None:
@@ -75,14 +94,15 @@ def time_case(name: str, count: int, calls: int, model: Path, arguments: argpars
     torch.compiler.reset()
     compiled = torch.compile(half, mode="reduce-overhead", dynamic=False)
     x, t = x.to(device), t.to(device)
-    flags = ["--device", device, "--batch", str(count), "--precision"]
-    engines = {
-        "diffusers, eager float32": peer(module.to(device), x, t, calls),
-        "torch.compile, float16": peer(compiled, x.half().to(memory_format=torch.channels_last), t, calls),  # type: ignore[arg-type]
-        "ddim float32": ddim(model, folder, calls, [*flags, "float32"]),
-        "ddim fast": ddim(model, folder, calls, [*flags, "fast"]),
-    }
-    rounds = [[turn() for turn, _ in engines.values()] for _ in range(arguments.rounds)]
+    flags = ["--noise", folder / "x.npy", "--device", device, "--batch", count, "--precision"]
+    with contextlib.closing(Ddim(model)) as ddim:
+        engines = {
+            "diffusers, eager float32": peer(module.to(device), x, t, min(calls, MOST_EAGER_CALLS)),
+            "torch.compile, float16": peer(compiled, x.half().to(memory_format=torch.channels_last), t, calls),  # type: ignore[arg-type]
+            "ddim float32": ddim.engine(calls, *flags, "float32"),
+            "ddim fast": ddim.engine(calls, *flags, "fast"),
+        }
+        rounds = [[turn() for turn, _ in engines.values()] for _ in range(arguments.rounds)]
     seconds = [statistics.median(turns) for turns in zip(*rounds, strict=True)]
     print(f"\n{name} x{count}, {calls} calls a turn\n{'engine':28}{'ms a call':>10}{'error':>9}")
     for (engine, (_, answer)), median in zip(engines.items(), seconds, strict=True):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarking.models import ROOT
+from benchmarking import ROOT
 from benchmarking.runners import DDIM
 
 torch.set_grad_enabled(False)

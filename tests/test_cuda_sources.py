@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarking.models import ROOT
+from benchmarking import ROOT
 
 NVCC = shutil.which("nvcc") or shutil.which("nvcc", path="/usr/local/cuda/bin")
 TOOLS = ROOT / ".deps/build"

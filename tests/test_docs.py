@@ -9,7 +9,7 @@ import pytest
 import torch
 from diffusers import DDPMPipeline, DDPMScheduler, UNet2DModel
 
-from benchmarking.models import ROOT
+from benchmarking import ROOT
 from benchmarking.runners import DDIM
 from references import SMALL_UNET
 

@@ -6,7 +6,7 @@ import torch
 from diffusers import DDIMScheduler
 from PIL import Image
 
-from benchmarking.models import ROOT
+from benchmarking import ROOT
 from benchmarking.policy import ACTIONS, OBSERVED, save_policy
 from references import diffusers_loop
 

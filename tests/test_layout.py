@@ -2,7 +2,7 @@
 
 import re
 
-from benchmarking.models import ROOT
+from benchmarking import ROOT
 
 # Each may also include itself, and whatever those may.
 BELOW = {

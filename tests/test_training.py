@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 import export
-from benchmarking.models import ROOT
+from benchmarking import ROOT
 
 
 def test_a_freshly_trained_model_exports_and_samples(ddim, tmp_path):

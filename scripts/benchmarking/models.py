@@ -5,15 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
-from diffusers import DDPMPipeline, DDPMScheduler, UNet2DModel
+from diffusers import DDPMPipeline, DDPMScheduler, UNet2DConditionModel, UNet2DModel
 
 import export
+from benchmarking import ROOT, families, policy
 from exporting.diffusers_folders import Denoiser
 from exporting.tracing import flat_name
 from train import make_unet
-
-ROOT = Path(__file__).resolve().parents[2]
 
 
 def bundled_unet(name: str) -> UNet2DModel:
@@ -62,34 +62,46 @@ def hand_written(name: str) -> torch.nn.Module:
 @dataclass(frozen=True)
 class Model:
     make: Callable[[], torch.nn.Module]
-    shape: tuple[int, int, int]
+    shape: tuple[int, ...]
     steps_by_count: dict[int, int]
     """For each number of images, how many calls a run makes."""
+    condition: tuple[int, ...] | None = None
+    """The shape of a further input."""
+    is_picture: bool = True
 
     def module(self) -> torch.nn.Module:
         """With the same weights in every process."""
         torch.manual_seed(0)
         made = self.make()
-        return (Denoiser(made) if isinstance(made, UNet2DModel) else made).eval().requires_grad_(False)
+        wrapped = Denoiser(made) if isinstance(made, UNet2DModel | UNet2DConditionModel) else made
+        return wrapped.eval().requires_grad_(False)
 
     def save(self, folder: Path) -> Path:
         """Writes model.pt for the peers, and returns what a user would give to ddim."""
         module = self.module()
         script = folder / "model.pt"
-        torch.jit.trace(module, self.inputs(2), check_trace=False).save(folder / "trace.pt")
+        inputs = self.inputs(min(2, max(self.steps_by_count)))
+        torch.jit.trace(module, inputs, check_trace=False).save(folder / "trace.pt")
         shape = "x".join(map(str, self.shape))
-        export.main(
-            [str(folder / "trace.pt"), str(script), "--shape", shape, "--train-steps=1000", "--schedule=linear"]
-        )
-        if isinstance(module, Denoiser):
+        flags = ["--shape", shape, "--train-steps=1000", "--schedule=linear"]
+        if self.condition:
+            np.save(folder / "condition.npy", inputs[2].numpy())
+            flags.append(f"--condition={folder / 'condition.npy'}")
+        export.main([str(folder / "trace.pt"), str(script), *flags])
+        (folder / "trace.pt").unlink()
+        if isinstance(module, Denoiser) and self.is_picture:
             DDPMPipeline(module.unet, DDPMScheduler()).save_pretrained(folder / "pipeline")
             return folder / "pipeline"
         return script
 
-    def inputs(self, count: int) -> tuple[torch.Tensor, torch.Tensor]:
-        return torch.randn(count, *self.shape, generator=torch.Generator().manual_seed(1)), torch.full(
-            (count,), TIMESTEP
-        )
+    def inputs(self, count: int) -> tuple[torch.Tensor, ...]:
+        generator = torch.Generator().manual_seed(1)
+        x, t = torch.randn(count, *self.shape, generator=generator), torch.full((count,), TIMESTEP)
+        return (x, t, torch.randn(count, *self.condition, generator=generator)) if self.condition else (x, t)
+
+
+def family(make: Callable[[], torch.nn.Module], shape: tuple[int, ...], steps: int, *condition: int) -> Model:
+    return Model(make, shape, {1: steps}, condition or None, is_picture=False)
 
 
 TIMESTEP = 500
@@ -100,4 +112,10 @@ MODELS = {
     "classic": Model(lambda: hand_written("Classic"), (1, 31, 27), {1: 1000, 16: 200}),
     "modern": Model(lambda: hand_written("Modern"), (3, 40, 24), {1: 500, 16: 50}),
     "unseen": Model(unseen_unet, (3, 48, 80), {1: 20, 16: 4}),
+    "volume": family(families.volume_unet, (1, 32, 40, 32), 10),
+    "sd15": family(families.stable_diffusion, (4, 64, 64), 3, *families.PROMPT),
+    "tiny-sd": family(families.tiny_sd, (4, 64, 64), 3, *families.PROMPT),
+    "dit": family(families.Dit, (4, 32, 32), 10),
+    "action": family(lambda: policy.ActionUNet((256, 512, 1024)), policy.ACTIONS, 100, policy.OBSERVED),
+    "wave": family(families.Wave, (1, 16000), 10),
 }

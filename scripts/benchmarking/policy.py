@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 import export
-from benchmarking.models import ROOT
+from benchmarking import ROOT
 
 ACTIONS = (2, 16)
 OBSERVED = 512

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarking.models import ROOT, TIMESTEP
+from benchmarking import ROOT
+from benchmarking.models import TIMESTEP
 
 DDIM = Path(os.environ.get("DDIM_COMMAND", ROOT / "build" / "ddim"))
 

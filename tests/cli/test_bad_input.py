@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarking.models import ROOT
+from benchmarking import ROOT
 from references import Tiny, save_script
 
 WRONG_FLAGS = {

@@ -10,7 +10,7 @@ import torch
 from diffusers import DDPMPipeline, DDPMScheduler, UNet2DModel
 from PIL import Image
 
-from benchmarking.models import ROOT
+from benchmarking import ROOT
 from benchmarking.runners import DDIM
 from references import SMALL_UNET, Tiny, relative_error, save_script
 

@@ -4,7 +4,7 @@ import torch
 from diffusers import DDIMScheduler
 from PIL import Image, ImageDraw
 
-from benchmarking.models import ROOT
+from benchmarking import ROOT
 from references import Tiny, draw, generators, relative_error, save_script
 
 

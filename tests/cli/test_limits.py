@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from diffusers import DDPMScheduler, UNet2DModel
 
-from benchmarking.models import ROOT
+from benchmarking import ROOT
 from references import SMALL_UNET, Tiny, save_script
 
 

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from benchmarking.models import ROOT
+from benchmarking import ROOT
 from references import Tiny, save_script
 
 UNPACKED = ROOT / ".deps/chromium/usr/lib"

@@ -36,6 +36,7 @@ class Builder {
   Value attention(Value query, Value key, Value value, float scale);
 
   const Shape& shape(Value value) const { return graph_[value].shape; }
+  at::ScalarType type(Value value) const { return graph_[value].type; }
   /// Undefined unless the value is a constant.
   at::Tensor constant_of(Value value) const;
   /// A constant that has one element.

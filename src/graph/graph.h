@@ -117,9 +117,12 @@ struct Softmax {
   int64_t axis;
 };
 
-/// softmax(scale * Q K) V, of B x M x D, B x D x N and B x N x E.
+/// softmax(scale * Q K + mask) V, of B x M x D, B x D x N and B x N x E. The mask, if there is one, is the fourth
+/// input. It has three axes, and broadcasts. A query whose keys it all hides gets zeros.
 struct Attention {
   float scale;
+  /// Whether a query sees no key beyond its own place. It then has no mask.
+  bool causal = false;
 };
 
 using Op = std::variant<Input, Constant, Call, View, Concat, Pad, Upsample, Arithmetic, Activate, Prepare, Convolve,

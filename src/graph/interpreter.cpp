@@ -1,11 +1,13 @@
 #include "graph/interpreter.h"
 
+#include <ATen/ops/_safe_softmax.h>
 #include <ATen/ops/add.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/conv2d.h>
 #include <ATen/ops/div.h>
 #include <ATen/ops/elu.h>
+#include <ATen/ops/full_like.h>
 #include <ATen/ops/gelu.h>
 #include <ATen/ops/group_norm.h>
 #include <ATen/ops/leaky_relu.h>
@@ -100,7 +102,13 @@ struct Evaluate {
   at::Tensor operator()(const Prepare& op) const { return prepare(op, in).reshape(node.shape); }
   at::Tensor operator()(const MatMul&) const { return in[0].bmm(in[1]); }
   at::Tensor operator()(const Softmax& op) const { return in[0].softmax(op.axis); }
-  at::Tensor operator()(const Attention& op) const { return in[0].bmm(in[1]).mul(op.scale).softmax(-1).bmm(in[2]); }
+
+  at::Tensor operator()(const Attention& op) const {
+    at::Tensor scores = in[0].bmm(in[1]).mul(op.scale);
+    if (in.size() > 3) scores = scores.add(in[3]);
+    if (op.causal) scores = scores.add(at::full_like(scores, -INFINITY).triu(1));
+    return at::_safe_softmax(scores, -1).bmm(in[2]);
+  }
 
   at::Tensor operator()(const View& op) const {
     const at::Tensor source = in[0].contiguous();

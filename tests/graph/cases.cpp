@@ -263,6 +263,28 @@ void add_padding_cases(std::vector<Case>& cases) {
   add("groups", [=](const Tensor& x, const Tensor&) { return at::conv2d(x, grouped, a, 1, 1, 1, 4); });
 }
 
+// Long enough for several runs of keys, and for every kind of arithmetic.
+void add_masked_cases(std::vector<Case>& cases) {
+  constexpr int64_t kTokens = 203;
+  const Tensor by_head = at::randn({2, kTokens, kTokens});
+  const Tensor hidden = at::rand({kTokens, kTokens}) < 0.5;
+  hidden[7] = true;
+  hidden.narrow(1, 0, 100).narrow(0, 20, 50) = true;
+  const auto add = [&](const char* name, const auto& mask_for, bool causal = false) {
+    cases.push_back({name, {3, 2, kTokens, 21}, [=](const Tensor& x, const Tensor& t) {
+                       return at::scaled_dot_product_attention(2 * x.select(1, 0), x.select(1, 1), x.select(1, 2),
+                                                               mask_for(t), 0, causal);
+                     }});
+  };
+  add("long attention", [](const Tensor&) { return std::nullopt; });
+  add("causal attention", [](const Tensor&) { return std::nullopt; }, true);
+  add("attention with a bias for each head", [=](const Tensor&) { return by_head; });
+  add("attention with hidden keys", [=](const Tensor&) { return hidden.logical_not(); });
+  add("attention with padding", [=](const Tensor& t) { return at::arange(kTokens) <= 150 * t.view({-1, 1, 1, 1}); });
+  add("attention with the lowest float",
+      [=](const Tensor&) { return hidden.narrow(0, 0, 1) * std::numeric_limits<float>::lowest(); });
+}
+
 void add_token_cases(std::vector<Case>& cases) {
   const Tensor up = weights({48, 24});
   const Tensor down = weights({24, 48});
@@ -367,6 +389,7 @@ const std::vector<Case>& spelling_cases() {
     add_volume_cases(cases);
     add_padding_cases(cases);
     add_token_cases(cases);
+    add_masked_cases(cases);
     return cases;
   }();
   return kCases;

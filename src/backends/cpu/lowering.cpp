@@ -5,6 +5,7 @@
 #include "backends/cpu/layers/attention.h"
 #include "backends/cpu/layers/convolution.h"
 #include "backends/cpu/layers/elementwise.h"
+#include "backends/cpu/layers/matmul.h"
 #include "backends/cpu/placement.h"
 #include "graph/work.h"
 
@@ -258,11 +259,12 @@ class Compiler {
   // Rows outermost: they are pixels, and the batch and the columns then join into channels without a copy.
   Place allocate_matrices(const Shape& shape) { return places_.allocate(Layout::dense(shape, {1, 0, 2})); }
 
+  static Place transposed(Place matrices) {
+    matrices.layout = matrices.layout.permuted({0, 2, 1});
+    return matrices;
+  }
+
   Place lower(const graph::MatMul& /*op*/) {
-    const auto transposed = [](Place place) {
-      place.layout = place.layout.permuted({0, 2, 1});
-      return place;
-    };
     // The longer side is likely to be pixels, which should be the rows.
     const bool flip = node_->shape[2] > node_->shape[1];
     const Array left = with_adjacent_columns(flip ? transposed(input(1)) : input(0));
@@ -273,9 +275,21 @@ class Compiler {
   }
 
   Place lower(const graph::Attention& attention) {
-    const Array queries = with_adjacent_columns(input(0));
+    Attention layer{.queries = with_adjacent_columns(input(0)),
+                    .keys = with_adjacent_columns(transposed(input(1))),
+                    .values = with_adjacent_columns(input(2)),
+                    .result = {},
+                    .scale = attention.scale,
+                    .causal = attention.causal,
+                    .fast = fast_};
+    if (node_->inputs.size() > 3) {
+      layer.mask = with_adjacent_columns(transposed(input(3)));
+      layer.mask->layout =
+          layer.mask->layout.broadcast_to({node_->shape[0], layer.keys.layout.sizes[1], node_->shape[1]});
+    }
     Place result = allocate_matrices(node_->shape);
-    emit(attention_layer(queries, input(1).array(), input(2).array(), attention.scale, result.array()));
+    layer.result = result.array();
+    emit(attention_layer(layer));
     return result;
   }
 

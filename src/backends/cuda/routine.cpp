@@ -196,7 +196,13 @@ class Routine::Run {
     const auto rows = [&](const at::Tensor& matrices) { return with_aligned_rows(matrices, routine_.storage_); };
     // The fused kernels take off the largest score before they scale.
     const at::Tensor queries = op.scale < 0 ? input(0).neg() : input(0);
-    return at::scaled_dot_product_attention(rows(queries), rows(input(1).mT()), rows(input(2)), {}, 0, false,
+    std::optional<at::Tensor> mask;
+    // The lowest float32 is a usual mask, and must not become an infinity.
+    if (node().inputs.size() > 3) {
+      const double lowest = routine_.storage_ == at::kHalf ? -6e4 : -3e38;
+      mask = input(3).clamp_min(lowest).where(input(3).isfinite(), input(3)).to(routine_.storage_).contiguous();
+    }
+    return at::scaled_dot_product_attention(rows(queries), rows(input(1).mT()), rows(input(2)), mask, 0, op.causal,
                                             std::abs(op.scale));
   }
 

@@ -40,10 +40,11 @@ std::vector<Value> operands_of(const Node& node) {
 
 // A constant number of another type does not change the type of the result.
 bool works_in_float(const Graph& graph, const Node& node) {
+  const Value mask = Arguments(node).tensor("attn_mask");
   return node.type == at::kFloat && std::ranges::all_of(operands_of(node), [&](Value input) {
            const Node& source = graph[input];
-           return element_count(source.shape) > 0 &&
-                  (source.type == at::kFloat || (source.shape.empty() && source.as<Constant>() != nullptr));
+           return element_count(source.shape) > 0 && (source.type == at::kFloat || input == mask ||
+                                                      (source.shape.empty() && source.as<Constant>() != nullptr));
          });
 }
 

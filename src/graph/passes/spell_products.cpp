@@ -109,14 +109,30 @@ Value einsum(const Site& site) {
                        places_in(batch + rows + columns, terms[2]));
 }
 
+// As numbers to add, and no larger than it was.
+Value mask_of(const Site& site, Value mask) {
+  static const c10::OperatorHandle kLogarithm = c10::Dispatcher::singleton().findSchemaOrThrow("aten::log", "");
+  Shape shape = site.build.shape(mask);
+  if (site.build.type(mask) == at::kBool) mask = site.build.add(Call{kLogarithm, {{}}, {{0, -1}}}, {mask}, shape);
+  shape.insert(shape.begin(), site.node.shape.size() - shape.size(), 1);
+  const Shape matrix{1, shape[shape.size() - 2], shape.back()};
+  return element_count(shape) == element_count(matrix) ? site.build.reshape(mask, matrix)
+                                                       : as_matrices(site, site.build.reshape(mask, shape));
+}
+
 Value attention(const Site& site) {
   const Arguments& arguments = site.arguments;
-  if (site.operands.size() != 3 || arguments.number("is_causal") != 0 || arguments.number("enable_gqa") != 0)
-    return kAbsent;
+  Builder& build = site.build;
+  const Value mask = arguments.tensor("attn_mask");
+  const bool causal = arguments.number("is_causal") != 0;
+  if (arguments.number("enable_gqa") != 0 || (causal && mask != kAbsent)) return kAbsent;
   const Value query = as_matrices(site, arguments.tensor("query"));
-  const double scale = arguments.number("scale", 1 / std::sqrt(site.build.shape(query)[2]));
-  return site.build.attention(query, site.build.transpose(as_matrices(site, arguments.tensor("key"))),
-                              as_matrices(site, arguments.tensor("value")), static_cast<float>(scale));
+  std::vector inputs{query, build.transpose(as_matrices(site, arguments.tensor("key"))),
+                     as_matrices(site, arguments.tensor("value"))};
+  if (mask != kAbsent) inputs.push_back(mask_of(site, mask));
+  const Shape& shape = build.shape(query);
+  const double scale = arguments.number("scale", 1 / std::sqrt(shape[2]));
+  return build.add(Attention{static_cast<float>(scale), causal}, inputs, {shape[0], shape[1], site.node.shape.back()});
 }
 
 // What nn.MultiheadAttention calls for self-attention outside training.

@@ -1,6 +1,7 @@
 #include "backends/cpu/every_target.h"
 #include "backends/cpu/kernels/product.h"
 #include "backends/cpu/kernels/reductions.h"
+#include "backends/cpu/kernels/transpose.h"
 #include "backends/cpu/kernels/winograd.h"
 #include "graph/interpreter.h"
 
@@ -161,6 +162,16 @@ TEST_P(Kernels, Softmax) {
   });
 }
 
+TEST_P(Kernels, Transpose) {
+  sweep([](Block narrow, int64_t at) {
+    const Block block{narrow.rows * (1 + at % 5), narrow.length};
+    const Fenced x(block, at);
+    const Fenced y({block.length, block.rows}, at / 2);
+    transpose(block, x.from(), y.to());
+    EXPECT_TRUE(y.holds_only(x.exact().t(), 0));
+  });
+}
+
 TEST_P(Kernels, Product) {
   sweep([](Block block, int64_t at) {
     const int64_t segments = 1 + at % 3;
@@ -170,27 +181,61 @@ TEST_P(Kernels, Product) {
     const Tensor rows = left.exact().reshape({block.rows, -1});
     std::vector<const float*> starts(block.rows * segments);
     for (size_t i = 0; i < starts.size(); ++i) starts[i] = left.data() + i * left.from().stride;
-    for (const bool int16 : {false, true}) {
-      PackedMatrix matrix(current_target(), segments, block.length, columns, int16);
+    for (const auto& [int16, paired] : {std::pair{false, false}, {false, true}, {true, false}, {true, true}}) {
+      PackedMatrix matrix(current_target(), segments, block.length, columns, int16, paired);
       const Tensor packed = at::full({matrix.floats()}, NAN);
       const Tensor scratch = at::full({matrix.scratch_floats(block.rows) + 1}, NAN);
       matrix.data = packed.data_ptr<float>();
       for (int64_t panel = 0; panel < matrix.panels(); ++panel)
         pack_panel(matrix, panel, right.data() + matrix.start_of(panel), right.from().stride, 1);
       const Fenced y({block.rows, columns}, at / 3, kVectorGap);
-      multiply({{starts.data(), block.rows},
-                matrix,
-                0,
-                matrix.panels(),
-                y.data(),
-                y.to().stride,
-                scratch.data_ptr<float>()});
+      multiply(make_ready({starts.data(), block.rows}, matrix, scratch.data_ptr<float>()), matrix, 0, matrix.panels(),
+               y.to());
       // Rounding errs in proportion to the norms of the row and the column.
       const Tensor norms = rows.norm(2, {1}, true) * right.exact().norm(2, {0}, true);
       y.values.div_(norms);
       EXPECT_TRUE(y.is_near(rows.mm(right.exact()) / norms, int16 ? 1e-4 : 1e-6)) << columns << " " << int16;
     }
   });
+}
+
+Tensor product_of(const Tensor& left, const Tensor& right, bool int16, bool paired) {
+  PackedMatrix matrix(current_target(), 1, right.size(0), right.size(1), int16, paired);
+  const Tensor packed = at::empty({matrix.floats()});
+  const Tensor scratch = at::empty({matrix.scratch_floats(left.size(0)) + 1});
+  Tensor result = at::empty({left.size(0), matrix.padded_columns});
+  matrix.data = packed.data_ptr<float>();
+  for (int64_t panel = 0; panel < matrix.panels(); ++panel)
+    pack_panel(matrix, panel, right.data_ptr<float>() + matrix.start_of(panel), right.size(1), 1);
+  std::vector<const float*> starts;
+  for (const Tensor& row : left.unbind()) starts.push_back(row.data_ptr<float>());
+  multiply(make_ready({starts.data(), left.size(0)}, matrix, scratch.data_ptr<float>()), matrix, 0, matrix.panels(),
+           {result.data_ptr<float>(), result.size(1)});
+  return result;
+}
+
+TEST_P(Kernels, PairsRoundAboutAsMuchAsPlainProducts) {
+  const Tensor right = at::randn({1536, 64}) * at::logspace(-6, 3, 64);
+  const Tensor gaussian = at::randn({40, 1536}) * at::logspace(-8, 8, 40).unsqueeze(1);
+  const Tensor outliers = gaussian * (1 + 300 * (at::arange(1536) % 500 == 7));
+  for (const Tensor& left : {gaussian, gaussian.relu(), outliers}) {
+    const Tensor exact = left.to(at::kDouble).mm(right.to(at::kDouble));
+    const Tensor norms = left.to(at::kDouble).norm(2, {1}, true) * right.norm(2, {0}, true);
+    const auto error = [&](bool paired) {
+      return ((product_of(left, right, false, paired) - exact) / norms).norm().item<double>();
+    };
+    EXPECT_LT(error(true), 2 * error(false));
+  }
+}
+
+TEST_P(Kernels, ARowTooLargeToPairChangesNoOther) {
+  const Tensor left = at::randn({9, 200});
+  const Tensor right = at::randn({200, 64});
+  const Tensor paired = product_of(left, right, true, true);
+  left[8][4] = 1000;
+  const Tensor found = product_of(left, right, true, true);
+  EXPECT_TRUE(found.narrow(0, 0, 8).equal(paired.narrow(0, 0, 8)));
+  EXPECT_TRUE(found[8].allclose(left.mm(right)[8], 0, 0.5));
 }
 
 // With a filter for each channel, the products between the transforms are one multiplication.

@@ -2,6 +2,10 @@
 
 #include <atomic>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 // clang-format off
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/kernels/target.cpp"
@@ -12,7 +16,12 @@
 HWY_BEFORE_NAMESPACE();
 namespace ddim::cpu::HWY_NAMESPACE {
 
-Target describe_target() { return {hwy::TargetName(HWY_TARGET), kLanes, kPanelWidth, HWY_ARCH_X86 != 0}; }
+Target describe_target() {
+  const bool gains_from_pairs = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3 && is_zen_5_or_later();
+  // It rounds otherwise, so it has another name.
+  return {hwy::TargetName(HWY_TARGET) + std::string(gains_from_pairs ? "_ZEN5" : ""), kLanes, kPanelWidth,
+          HWY_ARCH_X86 != 0, gains_from_pairs};
+}
 
 }  // namespace ddim::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -24,6 +33,20 @@ HWY_EXPORT(describe_target);
 
 namespace {
 std::atomic<bool> named_a_newer_target = false;
+}
+
+bool is_zen_5_or_later() {
+#if HWY_ARCH_X86
+  static const bool kAnswer = [] {
+    constexpr unsigned kZen5 = 0x1a;
+    std::array<unsigned, 4> words{};
+    __get_cpuid(1, words.data(), &words[1], &words[2], &words[3]);
+    return __builtin_cpu_is("amd") && (words[0] >> 8U & 0xfU) + (words[0] >> 20U & 0xffU) >= kZen5;
+  }();
+  return kAnswer;
+#else
+  return false;
+#endif
 }
 
 Target current_target() {

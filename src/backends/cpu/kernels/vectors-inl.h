@@ -73,6 +73,24 @@ HWY_INLINE Vector to_words(Vector low, Vector high, Vector gain) {
       kFloats, hn::OddEven(hn::BitCast(kShorts, hn::ShiftLeft<16>(rounded(high))), hn::BitCast(kShorts, rounded(low))));
 }
 
+// A run of values makes words in groups of two vectors, or fewer at its end. Calls use(first, half) for each: a word
+// holds a value of the first half and the one that is `half` beyond it, or zero.
+template <class Use>
+HWY_INLINE void for_each_word_group(int64_t length, const Use& use) {
+  int64_t first = 0;
+  for (; first + 2 * kLanes <= length; first += 2 * kLanes) use(first, std::integral_constant<int64_t, kLanes>{});
+  if (first < length) use(first, (length - first + 1) / 2);
+}
+
+// Calls use(low, high) with the places of each word's values.
+template <class Use>
+HWY_INLINE void for_each_word(int64_t length, const Use& use) {
+  for (int64_t first = 0; first < length; first += 2 * kLanes) {
+    const int64_t half = HWY_MIN(kLanes, (length - first + 1) / 2);
+    for (int64_t low = first; low < first + half; ++low) use(low, low + half);
+  }
+}
+
 // A loop that is surely unrolled, so that arrays indexed by it live in registers.
 template <int kCount, class Body>
 HWY_INLINE void unrolled(const Body& body) {

@@ -191,12 +191,10 @@ HWY_NOINLINE HWY_FLATTEN void input_tiles(const InputTiles& from, const Tiles& t
         store(value, position);
         advance(position, position_stride);
       };
-      if (kInt16 && 2 * word + kLanes >= channels) {
-        transform(2 * word, [&](auto y, auto x, Vector low) { put(to_words(low, low, splat(gains[y * kSide + x]))); });
-      } else if constexpr (kInt16) {
+      if constexpr (kInt16) {
         std::array<Line<kSide>, kSide> low;
         transform(2 * word, [&](auto y, auto x, Vector value) { low[y][x] = value; });
-        transform(2 * word + kLanes,
+        transform(2 * word + std::min(kLanes, (channels + 1) / 2 - word),
                   [&](auto y, auto x, Vector high) { put(to_words(low[y][x], high, splat(gains[y * kSide + x]))); });
       } else {
         transform(word, [&](auto, auto, Vector value) { put(value); });

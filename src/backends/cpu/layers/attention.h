@@ -2,12 +2,23 @@
 
 #include "backends/cpu/layers/layer.h"
 
-// Batches of matrices. The rows of the first operand and of the result must have a stride of 1.
 namespace ddim::cpu {
 
-Layer matmul_layer(const Array& left, const Array& right, const Array& result);
+/// Each array is a batch of matrices with a row for each query or key. Their columns are adjacent, but for the mask's.
+struct Attention {
+  Array queries;
+  Array keys;
+  Array values;
+  Array result;
+  float scale;
+  /// Added to the scores. It has a row for each key, whose queries are adjacent or all alike.
+  std::optional<Array> mask{};
+  /// Whether a query sees no key beyond its own place.
+  bool causal = false;
+  /// Whether int16 products may be used where they are faster.
+  bool fast = false;
+};
 
-/// The scores of a few queries at a time, so that they stay in the cache however many pixels there are.
-Layer attention_layer(const Array& queries, const Array& keys, const Array& values, float scale, const Array& result);
+Layer attention_layer(const Attention& attention);
 
 }  // namespace ddim::cpu

@@ -49,7 +49,12 @@ PackedMatrix weight_matrix(const Convolution& convolution, int64_t segments, int
   const int64_t outputs = convolution.result.channels;
   const bool int16 = convolution.fast && target.gains_from_int16 &&
                      std::min(segment_length, outputs) >= kMinInt16Side && segments * segment_length <= kMaxInt16Depth;
-  return {target, segments, segment_length, outputs, int16};
+  // Rows have to be made ready first, and a layer with few of them waits for its weights anyway.
+  constexpr int64_t kMinPairedSide = 96;
+  constexpr int64_t kMinPairedPixels = 32;
+  const bool paired = target.gains_from_pairs && std::min(outputs, segments * segment_length) >= kMinPairedSide &&
+                      convolution.result.pixels() >= kMinPairedPixels;
+  return {target, segments, segment_length, outputs, int16, paired};
 }
 
 void gather_panel(const Convolution& convolution, const float* weights, const PackedMatrix& matrix, int64_t panel,

@@ -29,7 +29,7 @@ class Direct {
         matrix_(in_place_length_ > 0
                     ? weight_matrix(convolution, channels_ / in_place_length_, in_place_length_)
                     : weight_matrix(convolution, down().taps * runs_across_, across().taps / runs_across_ * channels_)),
-        block_(matrix_.floats() > kCachedFloats ? 2 * kBlockPixels : kBlockPixels) {
+        block_(matrix_.floats() > kCachedFloats ? kFarBlock : kNearBlock) {
     matrix_.data = pool.take(matrix_.floats());
   }
 
@@ -52,21 +52,22 @@ class Direct {
     const Span panels = by_panels ? turn.share(matrix_.panels()) : Span{0, matrix_.panels()};
 
     turn.scratch.pointers.resize(block_ * matrix_.segments);
-    float* const products =
-        turn.scratch.work.reserve<float>(block_ * matrix_.padded_columns + matrix_.scratch_floats(block_));
+    // Products are written out while they are in the cache.
+    const int64_t chunks = divide_up(panels.size() * matrix_.panel_width, kChunkColumns);
+    const int64_t stride = odd_lines(std::min(matrix_.padded_columns, kChunkColumns + matrix_.widest_panel()));
+    const To products{turn.scratch.work.reserve<float>(block_ * stride), stride};
+    float* const ready_rows = turn.scratch.operands.reserve<float>(matrix_.scratch_floats(block_));
     const auto each_block = [&](const auto& point) {
       const int64_t blocks = divide_up(pixels.size(), block_);
       for (int64_t i = 0; i < blocks; ++i) {
         const Span block = pixels.part(i, blocks);
         point(block, turn.scratch.pointers.data());
-        multiply({{turn.scratch.pointers.data(), block.size()},
-                  matrix_,
-                  panels.begin,
-                  panels.end,
-                  products,
-                  matrix_.padded_columns,
-                  products + block_ * matrix_.padded_columns});
-        write(block, panels, products, turn);
+        const ReadyRows rows = make_ready({turn.scratch.pointers.data(), block.size()}, matrix_, ready_rows);
+        for (int64_t k = 0; k < chunks; ++k) {
+          const Span chunk = panels.part(k, chunks);
+          multiply(rows, matrix_, chunk.begin, chunk.end, products);
+          write(block, chunk, {products.data, stride}, turn);
+        }
       }
     };
     if (in_place_length_ > 0) {
@@ -82,7 +83,10 @@ class Direct {
   }
 
  private:
-  static constexpr int64_t kBlockPixels = 48;
+  // Pixels in a block: few keep it in the cache, and many spread the cost of fetching the weights.
+  static constexpr int64_t kNearBlock = 48;
+  static constexpr int64_t kFarBlock = 128;
+  static constexpr int64_t kChunkColumns = 256;
   static constexpr int64_t kFewPixels = 12;
   static constexpr int64_t kCachedFloats = 64 << 10;
 
@@ -133,15 +137,15 @@ class Direct {
     });
   }
 
-  void write(Span block, Span panels, const float* products, const Turn& turn) const {
+  void write(Span block, Span panels, From products, const Turn& turn) const {
     const Map& result = layer_.result;
     const int64_t first = matrix_.start_of(panels.begin);
     const int64_t columns = std::min(matrix_.start_of(panels.end), result.channels) - first;
     for_each_run(block, result.pixels(), [&](int64_t image, Span run) {
       const Frame& frame = turn.frames[image];
-      add_bias({run.size(), columns}, {products + first, matrix_.padded_columns},
-               layer_.ending(frame, run.begin, first), {result.pixel(frame, run.begin) + first, result.channels});
-      products += run.size() * matrix_.padded_columns;
+      add_bias({run.size(), columns}, products, layer_.ending(frame, run.begin, first),
+               {result.pixel(frame, run.begin) + first, result.channels});
+      products.data += run.size() * products.stride;
     });
   }
 

@@ -68,6 +68,7 @@ struct Map {
 struct Scratch {
   Pages rows;
   Pages work;
+  Pages operands;
   std::vector<const float*> pointers;
   std::vector<int64_t> tags;
   std::vector<double> sums;

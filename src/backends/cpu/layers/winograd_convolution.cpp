@@ -21,7 +21,9 @@ class Winograd {
         matrix_(weight_matrix(convolution, 1, convolution.inputs())),
         input_stride_(round_up(matrix_.words_per_column, current_target().lanes)),
         weight_bytes_(positions_ * matrix_.floats() * static_cast<int64_t>(sizeof(float))),
-        block_(weight_bytes_ > kNearBytes ? kFarBlock : kNearBlock) {
+        block_(matrix_.paired               ? kPairedBlock
+               : weight_bytes_ > kNearBytes ? kFarBlock
+                                            : kNearBlock) {
     matrix_.data = pool.take(positions_ * matrix_.floats());
     for (int64_t position = 0; position < positions_; ++position)
       shrinkage_[position] = 1 / input_growth(scheme, position);
@@ -74,6 +76,7 @@ class Winograd {
     for (int64_t tile = 0; tile < largest; ++tile)
       turn.scratch.pointers[tile] = inputs.data + tile * inputs.tile_stride;
 
+    float* const ready = turn.scratch.operands.reserve<float>(matrix_.scratch_floats(largest));
     std::optional<RowRing> ring;
     for (int64_t i = 0; i < blocks; ++i) {
       const Span block = tiles.part(i, blocks);
@@ -83,14 +86,11 @@ class Winograd {
       }
       const Span products_due = is_due(2 * i + 1) ? own(positions_ * matrix_.panels()) : Span{0, 0};
       for_each_run(products_due, matrix_.panels(), [&](int64_t position, Span panels) {
-        multiply({{turn.scratch.pointers.data(), block.size(), position * inputs.position_stride},
-                  matrix_at(position),
-                  panels.begin,
-                  panels.end,
-                  products.data + position * products.position_stride,
-                  products.tile_stride,
-                  nullptr,
-                  matrix_.int16 ? scales : nullptr});
+        const Rows rows{turn.scratch.pointers.data(), block.size(), position * inputs.position_stride};
+        multiply(make_ready(rows, matrix_, ready, matrix_.int16 ? scales : nullptr), matrix_at(position), panels.begin,
+                 panels.end,
+                 {products.data + position * products.position_stride + matrix_.start_of(panels.begin),
+                  products.tile_stride});
       });
       if (is_due(2 * i + 2)) write(block.begin, own(block.size()), products, turn);
     }
@@ -103,6 +103,7 @@ class Winograd {
   // Tiles in a block: few keep it in the cache, and many spread the cost of fetching the weights.
   static constexpr int64_t kNearBlock = 18;
   static constexpr int64_t kFarBlock = 66;
+  static constexpr int64_t kPairedBlock = 64;
   static constexpr int64_t kFewTiles = 4;
 
   // With few tiles each, members would all fetch all the weights; they work on each block together instead.

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/aten_threads.h"
+#include "base/mapped_memory.h"
 #include "ddim/base/error.h"
 #include "graph/builder.h"
 #include "graph/interpreter.h"
@@ -37,7 +38,7 @@ bool holds_only_tensors(const c10::IValue& value) { return value.isTensor() || v
 // Hears of every operator as it starts and ends, and records the outermost.
 class Recorder {
  public:
-  explicit Recorder(Graph& graph) : ledger(graph), graph_(graph) {}
+  Recorder(Graph& graph, const Footprints& known) : ledger(graph), graph_(graph), known_(known) {}
 
   void on_start(const at::RecordFunction& function) {
     const bool outermost = depth_++ == 0;
@@ -58,6 +59,9 @@ class Recorder {
   }
 
   TensorLedger ledger;
+  Footprints footprints;
+  /// Of floats, after the first footprint.
+  bool makes_whole_numbers = false;
   std::string failure;
 
  private:
@@ -141,6 +145,8 @@ class Recorder {
     for (const at::Tensor& tensor : current.written) ledger.prepare_write(tensor, current.varying);
     // A folded constant must not depend on the number of threads.
     if (!current.varying) serial_.emplace(1);
+    if (const auto known = known_.find(calls_ += current.varying ? 1 : 0); current.varying && known != known_.end())
+      StandIns::replace_next(known->second);
     current_ = std::move(current);
   }
 
@@ -160,6 +166,28 @@ class Recorder {
       throw Error("it takes a number out of a tensor, or branches on one ({})", current.call.name());
     }
     for (size_t i = 0; i < results.size(); ++i) record_result(current, i, results[i]);
+    if (current.varying && outputs.size() == 1 && outputs[0].isTensor() && results.size() == 1)
+      note_footprint(current, results[0]);
+    const bool gives_indices = std::ranges::any_of(results, [](const at::Tensor& result) {
+      return at::isIntegralType(result.scalar_type(), /*includeBool=*/false);
+    });
+    makes_whole_numbers |= current.varying && gives_indices && !footprints.empty() &&
+                           std::ranges::any_of(current.tensors, &at::Tensor::is_floating_point);
+    for (size_t i = 0; i < current.tensors.size(); ++i) {
+      // Weights are not needed again until they are packed.
+      if (current.varying && graph_[current.inputs[i]].as<Constant>() != nullptr) let_go_of_pages(current.tensors[i]);
+    }
+  }
+
+  void note_footprint(const Current& current, const at::Tensor& result) {
+    constexpr int64_t kLarge = 1024;
+    const auto is_large = [](const at::Tensor& tensor) { return tensor.numel() >= kLarge; };
+    const bool is_new =
+        std::ranges::none_of(current.tensors, [&](const at::Tensor& tensor) { return result.is_alias_of(tensor); });
+    if (is_new && current.written.empty() && result.scalar_type() == at::kFloat && result.storage_offset() == 0 &&
+        result.storage().nbytes() == result.nbytes() &&
+        (is_large(result) || std::ranges::any_of(current.tensors, is_large)))
+      footprints[calls_] = {result.sizes().vec(), result.strides().vec()};
   }
 
   void record_result(Current& current, size_t index, const at::Tensor& result) {
@@ -190,6 +218,9 @@ class Recorder {
   }
 
   Graph& graph_;
+  const Footprints& known_;
+  // Of those that depend on an input.
+  int64_t calls_ = 0;
   int depth_ = 0;
   std::optional<Current> current_;
   std::optional<AtenThreads> serial_;
@@ -219,10 +250,11 @@ at::Tensor run_recorded(Recorder& recorder, const Network& network, const std::v
 
 }  // namespace
 
-Capture capture(const Network& network, const std::vector<at::Tensor>& inputs, std::span<const Varies> rates) {
+Capture capture(const Network& network, const std::vector<at::Tensor>& inputs, std::span<const Varies> rates,
+                const Footprints& known) {
   const c10::InferenceMode inference;
   Capture result;
-  Recorder recorder(result.graph);
+  Recorder recorder(result.graph, known);
   std::vector<at::Tensor> copies;
   for (int i = 0; i < std::ssize(inputs); ++i) {
     const at::Tensor& input = copies.emplace_back(inputs[i].clone(at::MemoryFormat::Contiguous));
@@ -231,7 +263,12 @@ Capture capture(const Network& network, const std::vector<at::Tensor>& inputs, s
   }
 
   const at::Tensor random_state = at::detail::getDefaultCPUGenerator().get_state();
+  std::optional<StandIns> stand_ins;
+  if (!known.empty()) stand_ins.emplace();
   result.answer = run_recorded(recorder, network, copies);
+  stand_ins.reset();
+  // Whole numbers that come of meaningless values could be indices out of range.
+  if (!recorder.makes_whole_numbers) result.footprints = std::move(recorder.footprints);
   if (!recorder.failure.empty()) throw Error("{}", recorder.failure);
   if (!at::detail::getDefaultCPUGenerator().get_state().equal(random_state)) {
     throw Error("it draws random numbers, so its images cannot be made again (was it traced in training mode?)");

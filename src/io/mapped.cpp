@@ -1,7 +1,9 @@
 #include "io/mapped.h"
 
-#include <ATen/ops/from_blob.h>
+#include <ATen/ops/empty.h>
 #include <ATen/ops/from_file.h>
+
+#include "base/mapped_memory.h"
 
 namespace ddim {
 
@@ -23,9 +25,10 @@ std::optional<at::Tensor> array_within(const at::Tensor& bytes, int64_t offset, 
   const auto element = static_cast<int64_t>(at::elementSize(type));
   const std::optional<int64_t> size = byte_count(shape, type);
   if (!size || offset < 0 || offset > bytes.numel() || *size > bytes.numel() - offset) return std::nullopt;
-  at::Tensor data = bytes.narrow(0, offset, *size);
-  if (data.storage_offset() % element != 0) data = data.clone();
-  return at::from_blob(data.data_ptr(), shape, [data](void*) {}, at::TensorOptions(type));
+  const at::Tensor data = bytes.narrow(0, offset, *size);
+  at::Tensor array = at::empty({0}, type);
+  const bool is_aligned = data.storage_offset() % element == 0;
+  return array.set_(at::Storage({}, *size, pointer_into(is_aligned ? data : data.clone(), 0)), 0, shape);
 }
 
 }  // namespace ddim

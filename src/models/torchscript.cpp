@@ -10,6 +10,7 @@
 #include <set>
 
 #include "io/file.h"
+#include "models/mapped_script.h"
 #include "models/training_json.h"
 #include "models/training_mode.h"
 
@@ -128,7 +129,9 @@ Module module_of(jit::Module script, at::Device device, const std::string& name,
   jit::Inline(*forward.graph());
 
   Module module{.forward = network_of(script, false), .optimize = [script] {
-                  return network_of(script.hasattr("training") ? jit::freeze(script) : script, true);
+                  // It may run for long, and the file may be written over meanwhile.
+                  const jit::Module own = script.deepcopy();
+                  return network_of(own.hasattr("training") ? jit::freeze(own) : own, true);
                 }};
   std::set<int64_t> lengths;
   bool was_training = false;
@@ -164,8 +167,7 @@ Model load_torchscript(const std::filesystem::path& path, const Notify& notify) 
   const Identity identity = identify(path);
   Model model;
   try {
-    model.denoiser = module_of(jit::load(path.string(), at::kCPU, extra, /*load_debug_files=*/false), at::kCPU,
-                               identity.name, notify);
+    model.denoiser = module_of(load_mapped_script(path, extra), at::kCPU, identity.name, notify);
   } catch (const std::exception& error) {
     throw Error("LibTorch cannot load {}: {}; copy or export it again", path.string(), cause_of(error));
   }

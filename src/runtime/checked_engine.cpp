@@ -56,21 +56,26 @@ std::unique_ptr<Engine> checked_engine(const Backend& backend, const Module& mod
   const bool threaded = is_worth_threads(module, example);
   const Network forward = [&](const std::vector<at::Tensor>& inputs) { return module.forward(inputs).to(at::kFloat); };
   std::optional<AtenThreads> threads(std::in_place, threaded ? options.threads : 1);
-  auto [graph, answer] = graph::capture(forward, example.inputs, example.rates);
+  const Hardware hardware = backend.hardware();
+  std::optional<Verdict> verdict;
+  if (hardware.device.is_cpu()) verdict.emplace(module, example, options.precision, hardware.instruction_set);
+  if (const std::optional<graph::Footprints> known = verdict ? verdict->recall() : std::nullopt) {
+    threads.emplace(1);
+    graph::Graph graph = graph::capture(forward, example.inputs, example.rates, *known).graph;
+    graph::simplify(graph);
+    return backend.compile(std::move(graph), options, notify);
+  }
+
+  auto [graph, answer, footprints] = graph::capture(forward, example.inputs, example.rates);
   if (answer.dim() == 0 || answer.size(0) != 1) throw Error("its batch size is frozen in");
   const auto key = std::make_shared<AnswerKey>(example.inputs, answer);
-  const Hardware hardware = backend.hardware();
   const double flops = flops_per_call(graph);
-  std::optional<Verdict> verdict;
-  if (hardware.device.is_cpu() && flops > kFlopsWorthRemembering)
-    verdict.emplace(module, example, options.precision, hardware.instruction_set);
-  const bool has_passed = verdict && verdict->has_passed();
   if (!hardware.device.is_cpu() && flops < kFlopsWorthRemembering) {
     // These are done sooner than LibTorch has loaded its convolutions for a GPU.
     key->ask(forward, example.others, options.threads);
   } else if (!hardware.device.is_cpu()) {
     key->ask(reference_on(hardware.device, module, forward), example.others, 1);
-  } else if (!has_passed) {
+  } else {
     key->ask(forward, affordable(example, flops, fast), threaded ? 1 : options.threads);
   }
   // From here on ATen computes constants, which must not depend on the number of threads.
@@ -89,7 +94,7 @@ std::unique_ptr<Engine> checked_engine(const Backend& backend, const Module& mod
   std::unique_ptr<Engine> engine = backend.compile(std::move(graph), options, notify);
   if (accepts(*engine)) {
     if (engine->can_widen_range()) engine->check = accepts;
-    if (verdict && !has_passed) verdict->note_passed();
+    if (verdict && flops > kFlopsWorthRemembering) verdict->note_passed(footprints);
     return engine;
   }
   engine.reset();

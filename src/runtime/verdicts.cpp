@@ -15,6 +15,12 @@ namespace ddim {
 namespace fs = std::filesystem;
 namespace {
 
+constexpr size_t kMaxBytes = 1 << 18;
+
+std::string sealed(const std::string& key, const std::string& text) {
+  return hash_text(key + '\n' + text) + '\n' + text;
+}
+
 fs::path cache_folder() {
   for (const auto& [variable, below] : {std::pair{"XDG_CACHE_HOME", "ddim/checked"}, {"HOME", ".cache/ddim/checked"}}) {
     if (const char* value = std::getenv(variable); value != nullptr && *value == '/') return fs::path(value) / below;
@@ -41,16 +47,21 @@ Verdict::Verdict(const Module& module, const Example& example, Precision precisi
   file_ = cache_folder() / hash_text(key_).substr(0, 2);
 }
 
-bool Verdict::has_passed() const {
+// The file has a hash of the key and the footprints, so that it serves neither another model nor once it is damaged.
+std::optional<graph::Footprints> Verdict::recall() const {
+  if (file_.empty()) return std::nullopt;
   try {
-    return !file_.empty() && read_start(file_, key_.size() + 1) == key_;
-  } catch (const Error&) {
-    return false;
+    const std::string stored = read_file(file_, kMaxBytes);
+    const std::string footprints = stored.substr(stored.find('\n') + 1);
+    if (stored == sealed(key_, footprints)) return graph::footprints_from(footprints);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the model is then checked again.
   }
+  return std::nullopt;
 }
 
-void Verdict::note_passed() const {
-  if (!file_.empty()) try_to_write_file(file_, key_);
+void Verdict::note_passed(const graph::Footprints& footprints) const {
+  const std::string text = sealed(key_, graph::to_text(footprints));
+  if (!file_.empty()) try_to_write_file(file_, text.size() <= kMaxBytes ? text : sealed(key_, ""));
 }
 
 }  // namespace ddim

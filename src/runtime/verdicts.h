@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 
+#include "graph/stand_ins.h"
 #include "runtime/make_engine.h"
 
 namespace ddim {
@@ -14,8 +15,9 @@ class Verdict {
   /// It holds only for these weights, inputs, precision and instructions, and for this very build of ddim.
   Verdict(const Module& module, const Example& example, Precision precision, std::string_view instruction_set);
 
-  bool has_passed() const;
-  void note_passed() const;
+  /// Those of its capture, if it has passed.
+  std::optional<graph::Footprints> recall() const;
+  void note_passed(const graph::Footprints& footprints) const;
 
  private:
   std::string key_;

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "ddim/base/error.h"
+#include "graph/capture.h"
 #include "graph/cases.h"
 #include "graph/interpreter.h"
 #include "graph/random_network.h"
@@ -72,6 +73,22 @@ std::string refusal_of(const Case& example) {
   } catch (const Error& error) {
     return error.what();
   }
+}
+
+TEST(Capture, GivesTheSameGraphFromFootprintsWithoutTheArithmetic) {
+  using enum Varies;
+  int skipped = 0;
+  for (int seed = 0; seed < 10; ++seed) {
+    const Case example = random_network(seed);
+    const std::vector<at::Tensor> inputs = example.inputs(1);
+    const std::array rates{kByImage, kByStep, kByLabel};
+    const auto first = capture(example.network(), inputs, rates);
+    const auto second = capture(example.network(), inputs, rates, footprints_from(to_text(first.footprints)));
+    EXPECT_EQ(second.graph.size(), first.graph.size()) << example.name;
+    EXPECT_TRUE(interpret(second.graph, inputs)[0].equal(interpret(first.graph, inputs)[0])) << example.name;
+    skipped += second.answer.equal(first.answer) ? 0 : 1;
+  }
+  EXPECT_GT(skipped, 5);
 }
 
 TEST(Capture, RefusesWhatAnotherCallMightDoDifferently) {

@@ -3,6 +3,7 @@
 #include "backends/cpu/layers/team.h"
 #include "backends/cpu/lowering.h"
 #include "backends/fusions/fusions.h"
+#include "base/mapped_memory.h"
 #include "graph/passes/passes.h"
 #include "graph/staging.h"
 
@@ -20,7 +21,7 @@ void pack(std::vector<Unpacked>& layers, int threads) {
     Pages scratch;
     for (size_t i = next++; i < layers.size(); i = next++) {
       layers[i].pack(layers[i].weight.const_data_ptr<float>(), scratch);
-      layers[i].weight.reset();
+      let_go_of_pages(std::exchange(layers[i].weight, {}));
     }
   });
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "backends/cpu/kernels/transpose.h"
 #include "backends/cpu/layers/convolution_methods.h"
 
 namespace ddim::cpu {
@@ -17,12 +18,14 @@ std::optional<Scheme> choose_scheme(const Convolution& convolution) {
   const int64_t height = convolution.plane_height();
   if (std::min(height, result.width) < 3) return std::nullopt;
   // On a small map each weight is used so few times that fetching it is the cost, and larger tiles have more weights.
-  if (result.pixels() <= 16) return Scheme::kTwo;
+  // A model with very wide layers takes few images at a time, and its memory counts too.
+  const int64_t filters = convolution.inputs() * result.channels;
+  if (result.pixels() <= (filters >= 512 * 512 ? 256 : 16)) return Scheme::kTwo;
   const auto tiles = [&](int64_t side) {
     return convolution.planes_per_image() * divide_up(height, side) * divide_up(result.width, side);
   };
   constexpr int64_t kMinTiles = 9;
-  const bool worth_it = tiles(5) >= kMinTiles && 100 * tiles(5) * 49 < 92 * tiles(4) * 36;
+  const bool worth_it = tiles(5) >= std::max(kMinTiles, filters / 1024) && 100 * tiles(5) * 49 < 92 * tiles(4) * 36;
   // As int16 the larger tile's error would show.
   return worth_it && !convolution.fast ? Scheme::kFive : Scheme::kFour;
 }
@@ -66,10 +69,16 @@ void gather_panel(const Convolution& convolution, const float* weights, const Pa
   const int64_t outputs = std::min(panel_width, matrix.columns - first);
   if (outputs < panel_width) std::fill_n(to, taps * inputs * panel_width, 0);
   const float* from = weights + first * inputs * taps;
-  for (int64_t input = 0; input < inputs; ++input) {
+  if (taps == 1) return transpose({outputs, inputs}, {from, inputs}, {to, panel_width});
+  // A few inputs are turned at once, and their taps then dealt out.
+  const int64_t at_once = divide_up(128, taps);
+  std::vector<float> turned(at_once * taps * outputs);
+  for (int64_t input = 0; input < inputs; input += at_once) {
+    const int64_t count = std::min(at_once, inputs - input);
+    transpose({outputs, count * taps}, {from + input * taps, inputs * taps}, {turned.data(), outputs});
     for (int64_t tap = 0; tap < taps; ++tap) {
-      float* row = to + (tap * inputs + input) * panel_width;
-      for (int64_t output = 0; output < outputs; ++output) row[output] = from[(output * inputs + input) * taps + tap];
+      scale_and_activate({count, outputs}, {turned.data() + tap * outputs, taps * outputs}, {}, {},
+                         {to + (tap * inputs + input) * panel_width, panel_width});
     }
   }
 }

@@ -19,7 +19,8 @@ class Winograd {
         tiles_across_(divide_up(convolution.result.width, sides_.output)),
         tiles_(convolution.planes_per_image() * tiles_down_ * tiles_across_),
         matrix_(weight_matrix(convolution, 1, convolution.inputs())),
-        input_stride_(round_up(matrix_.words_per_column, current_target().lanes)),
+        input_stride_(stride_for(matrix_.words_per_column)),
+        product_stride_(stride_for(matrix_.padded_columns)),
         weight_bytes_(positions_ * matrix_.floats() * static_cast<int64_t>(sizeof(float))),
         block_(matrix_.paired               ? kPairedBlock
                : weight_bytes_ > kNearBytes ? kFarBlock
@@ -31,8 +32,7 @@ class Winograd {
 
   bool is_int16() const { return matrix_.int16; }
   int64_t block_floats() const {
-    return odd_lines(block_) +
-           positions_ * (odd_lines(block_ * input_stride_) + odd_lines(block_ * matrix_.padded_columns));
+    return odd_lines(block_) + positions_ * (odd_lines(block_ * input_stride_) + odd_lines(block_ * product_stride_));
   }
 
   void pack(const float* weights, Pages& scratch) const {
@@ -70,8 +70,8 @@ class Winograd {
     const int64_t blocks = divide_up(tiles.size(), block_);
     const int64_t largest = divide_up(tiles.size(), std::max<int64_t>(blocks, 1));
     const Tiles inputs{memory, input_stride_, odd_lines(largest * input_stride_)};
-    const Tiles products{memory + positions_ * inputs.position_stride, matrix_.padded_columns,
-                         odd_lines(largest * matrix_.padded_columns)};
+    const Tiles products{memory + positions_ * inputs.position_stride, product_stride_,
+                         odd_lines(largest * product_stride_)};
     turn.scratch.pointers.resize(largest);
     for (int64_t tile = 0; tile < largest; ++tile)
       turn.scratch.pointers[tile] = inputs.data + tile * inputs.tile_stride;
@@ -105,6 +105,12 @@ class Winograd {
   static constexpr int64_t kFarBlock = 66;
   static constexpr int64_t kPairedBlock = 64;
   static constexpr int64_t kFewTiles = 4;
+
+  // Only long rows would compete for the same cache sets.
+  static int64_t stride_for(int64_t floats) {
+    constexpr int64_t kLong = 256;
+    return floats >= kLong ? odd_lines(floats) : round_up(floats, current_target().lanes);
+  }
 
   // With few tiles each, members would all fetch all the weights; they work on each block together instead.
   bool works_together(int64_t images, int shares) const {
@@ -187,6 +193,7 @@ class Winograd {
   int64_t tiles_;
   PackedMatrix matrix_;
   int64_t input_stride_;
+  int64_t product_stride_;
   int64_t weight_bytes_;
   std::array<float, kMaxPositions> shrinkage_{};
   int64_t block_;

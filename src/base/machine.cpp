@@ -1,5 +1,6 @@
 #include "base/machine.h"
 
+#include <malloc.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -16,6 +17,8 @@ int64_t usable_memory() {
   const auto installed = static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   return static_cast<int64_t>(std::min(installed, group_limits().bytes));
 }
+
+void return_freed_memory() { malloc_trim(0); }
 
 int64_t resident_memory() {
   int64_t mapped = 0;

@@ -13,4 +13,7 @@ int64_t usable_memory();
 /// Bytes of memory that this process holds now.
 int64_t resident_memory();
 
+/// Hands the system what the process has freed but still holds.
+void return_freed_memory();
+
 }  // namespace ddim

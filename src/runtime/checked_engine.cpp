@@ -2,6 +2,7 @@
 
 #include "backends/libtorch/libtorch_engine.h"
 #include "base/aten_threads.h"
+#include "base/machine.h"
 #include "ddim/base/error.h"
 #include "graph/capture.h"
 #include "graph/passes/passes.h"
@@ -82,6 +83,7 @@ std::unique_ptr<Engine> checked_engine(const Backend& backend, const Module& mod
   threads.emplace(1);
   // Its threads would spin for a fifth of a second more, on the cores that the engine needs.
   if (threaded) pause_openmp(Pause::kRest);
+  if (threaded) return_freed_memory();
 
   const auto error = std::make_shared<double>();
   const auto accepts = [key, error](const Engine& engine) {

@@ -217,6 +217,14 @@ void add_other_shapes(std::vector<Case>& cases) {
                      const Tensor h = at::mish(at::group_norm(at::conv1d(x, line, {}, 2, 2), 3));
                      return at::conv_transpose1d(h, line, {}, 2, 2) + at::conv1d(x, line, {}, 1, "same", 2);
                    }});
+  const Tensor row = at::randn({50});
+  cases.push_back({"unknown operators on a large map",
+                   {40, 24, 25},
+                   [=](const Tensor& x, const Tensor&) {
+                     const Tensor h = at::hardswish(at::upsample_bilinear2d(x, {48, 50}, false));
+                     return at::max_pool2d(at::atan2(h, row), 3, 1, 1).where(h > 0, h.mean(1, true));
+                   },
+                   false});
   cases.push_back({"a vector", {33}, [=](const Tensor& x, const Tensor& t) {
                      return at::addmm(square[0], at::gelu(at::linear(x, square) + t.unsqueeze(1)), square, 0.5, 2);
                    }});

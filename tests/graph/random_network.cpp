@@ -41,7 +41,7 @@ class Architect {
 
  private:
   int64_t among(const Shape& choices) { return choices[random_() % choices.size()]; }
-  int64_t width() { return among({6, 8, 12, 16, 18, 24, 30, 32, 42, 48, 64, 66}); }
+  int64_t width() { return among({6, 8, 12, 16, 18, 24, 30, 32, 42, 48, 64, 66, 102}); }
 
   template <class Choice>
   Choice pick(const std::vector<std::pair<const char*, Choice>>& choices) {
@@ -235,6 +235,65 @@ class Architect {
     };
   }
 
+  Layer transformer(int64_t channels) {
+    if (among({0, 0, 1}) == 0) return chain({});
+    const int64_t heads = among({1, 2});
+    const int64_t inner = among({10, 48, 100});
+    const std::array projections{weights({3 * channels, channels}), weights({2 * inner, channels}),
+                                 weights({channels, inner})};
+    const Tensor gain = 1 + at::randn({channels}) / 4;
+    using Mask = std::function<std::optional<Tensor>(const Tensor& places)>;
+    const auto mask =
+        pick<Mask>({{"unmasked", [](const Tensor&) { return std::nullopt; }},
+                    {"window", [](const Tensor& places) { return (places - places.unsqueeze(1)).abs() < 5; }},
+                    {"slope", [](const Tensor& places) { return -0.1 * (places - places.unsqueeze(1)).abs(); }}});
+    const bool may_be_causal = among({0, 1}) == 1;
+    const auto gate = pick<Join>({{"geglu", [](const Tensor& a, const Tensor& b) { return a * at::gelu(b); }},
+                                  {"gelu-of-sum", [](const Tensor& a, const Tensor& b) { return at::gelu(a + b); }}});
+    return [=](const Tensor& x) {
+      Tensor tokens = x.flatten(2).mT();
+      const auto project = [&](int i) {
+        return at::linear(at::layer_norm(tokens, {channels}, gain) + gain, projections.at(i));
+      };
+      const std::vector<Tensor> parts = project(0).unflatten(2, {3, heads, -1}).permute({2, 0, 3, 1, 4}).unbind();
+      const std::optional<Tensor> hidden = mask(at::arange(tokens.size(1), at::kFloat));
+      const Tensor blend =
+          at::scaled_dot_product_attention(parts[0], parts[1], parts[2], hidden, 0, may_be_causal && !hidden);
+      tokens = tokens + gain * blend.transpose(1, 2).flatten(2);
+      const std::vector<Tensor> halves = project(1).chunk(2, 2);
+      return (tokens + at::linear(gate(halves[0], halves[1]), projections[2])).mT().reshape(x.sizes());
+    };
+  }
+
+  // The channels are dealt out into slices.
+  Layer volume(int64_t channels) {
+    if (among({0, 0, 1}) == 0) return chain({});
+    const int64_t own = channels / std::gcd(channels, among({2, 6, 8}));
+    const int64_t inner = among({4, 10, 34});
+    const auto convolve = [&](int64_t inputs, int64_t outputs, int64_t taps, int64_t stride = 1,
+                              int64_t dilation = 1) -> Layer {
+      return [=, weight = weights({outputs, inputs, taps, taps, taps}), bias = at::randn({outputs}) / 4](
+                 const Tensor& x) { return at::conv3d(x, weight, bias, stride, taps / 2 * dilation, dilation); };
+    };
+    const Layer doubled = [](const Tensor& x) {
+      return at::upsample_nearest3d(x, {2 * x.size(2), 2 * x.size(3), 2 * x.size(4)});
+    };
+    const Tensor spreading = weights({inner, inner, 2, 2, 2});
+    const auto there_and_back = pick<Layer>(
+        {{"dilated-3d", convolve(inner, inner, 3, 1, 2)},
+         {"nearest-3d",
+          chain({doubled, convolve(inner, inner, 3), [](const Tensor& x) { return at::avg_pool3d(x, 2); }})},
+         {"transposed-3d", chain({[=](const Tensor& x) { return at::conv_transpose3d(x, spreading, {}, 2); },
+                                  convolve(inner, inner, 3, 2)})}});
+    const Layer first = chain(
+        {convolve(own, inner, among({1, 3})), [](const Tensor& x) { return at::group_norm(x, 2); }, activation()});
+    const Layer last = convolve(inner + own, own, 3);
+    return [=](const Tensor& x) {
+      const Tensor slices = x.unflatten(1, {own, -1});
+      return (slices + last(at::cat({there_and_back(first(slices)), slices}, 1))).flatten(1, 2);
+    };
+  }
+
   Layer shrink(int64_t channels) {
     const Layer even = [](const Tensor& x) { return x.slice(2, 0, x.size(2) / 2 * 2).slice(3, 0, x.size(3) / 2 * 2); };
     return pick<Layer>({{"strided", plain(channels, channels, 3, 2, 1)},
@@ -281,7 +340,7 @@ class Architect {
   Join level(int64_t channels, int64_t levels) {
     const int64_t inner = width();
     const Join down = block(channels, inner);
-    const Layer attend = levels < 3 ? attention(inner) : chain({});
+    const Layer attend = levels < 3 ? chain({attention(inner), transformer(inner), volume(inner)}) : chain({});
     Join below = [](const Tensor& x, const Tensor&) { return x; };
     if (levels > 1) {
       below = [smaller = shrink(inner), body = level(inner, levels - 1), larger = grow(inner), fit = match_size()](

@@ -2,6 +2,7 @@
 
 #include <ATen/ops/zeros.h>
 
+#include "backends/cpu/aten_layer.h"
 #include "backends/cpu/layers/attention.h"
 #include "backends/cpu/layers/convolution.h"
 #include "backends/cpu/layers/elementwise.h"

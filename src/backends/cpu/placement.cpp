@@ -3,10 +3,8 @@
 #include <ATen/ops/from_blob.h>
 #include <fmt/ranges.h>
 
+#include "backends/cpu/aten_layer.h"
 #include "backends/cpu/layers/elementwise.h"
-#include "base/aten_threads.h"
-#include "ddim/base/error.h"
-#include "graph/interpreter.h"
 
 namespace ddim::cpu {
 
@@ -24,28 +22,6 @@ int64_t bytes_of(const Shape& shape, at::ScalarType type) {
 at::Tensor Slot::in(const Frame& frame) const {
   return at::from_blob(address.in<std::byte>(frame) + bytes_of({layout.offset}, type), layout.sizes, layout.strides,
                        at::TensorOptions(type));
-}
-
-Layer aten_layer(const graph::Node& node, const std::vector<std::variant<at::Tensor, Slot>>& operands,
-                 const Slot& result) {
-  return [=](const Turn& turn) {
-    const c10::InferenceMode inference;
-    const AtenThreads serial(1);
-    const Span own = turn.share(turn.images());
-    for (const Frame& frame : turn.frames.subspan(own.begin, own.size())) {
-      std::vector<at::Tensor> inputs;
-      inputs.reserve(operands.size());
-      for (const auto& operand : operands) {
-        const Slot* slot = std::get_if<Slot>(&operand);
-        inputs.push_back(slot != nullptr ? slot->in(frame) : std::get<at::Tensor>(operand));
-      }
-      const at::Tensor value = graph::evaluate(node, inputs);
-      // A copy would broadcast it.
-      if (value.sizes() != at::IntArrayRef(node.shape))
-        throw Error("a shape in the model depends on a tensor's values; use `engine` libtorch");
-      result.in(frame).copy_(value);
-    }
-  };
 }
 
 Place Placement::allocate(const Layout& layout, at::ScalarType type) {

@@ -45,8 +45,4 @@ class Placement {
   std::map<graph::Value, Place> places_;
 };
 
-/// A task that hands the node to ATen, an image at a time. An operand with no slot is a constant.
-Layer aten_layer(const graph::Node& node, const std::vector<std::variant<at::Tensor, Slot>>& operands,
-                 const Slot& result);
-
 }  // namespace ddim::cpu

@@ -10,6 +10,15 @@ import torch
 from exporting import Record
 
 
+def aligned_entry(name: str, place: int) -> zipfile.ZipInfo:
+    """Its data starts at a multiple of 64 bytes, as PyTorch's does, so that ddim can map it."""
+    header = 34 + len(name.encode())  # With the id and length of the extra field.
+    padding = -(place + header) % 64
+    entry = zipfile.ZipInfo(name)
+    entry.extra = b"FB" + padding.to_bytes(2, "little") + bytes(padding)
+    return entry
+
+
 def save(script: torch.jit.ScriptModule, record: Record | None, path: Path) -> None:
     """Leaves out the debug records, which hold the source paths of the machine that traced the model."""
     saved = io.BytesIO()
@@ -17,10 +26,10 @@ def save(script: torch.jit.ScriptModule, record: Record | None, path: Path) -> N
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.part")
     try:
-        with zipfile.ZipFile(saved) as source, zipfile.ZipFile(partial, "w") as target:
+        with zipfile.ZipFile(saved) as source, partial.open("wb") as file, zipfile.ZipFile(file, "w") as target:
             for name in source.namelist():
                 if not name.endswith(".debug_pkl"):
-                    target.writestr(zipfile.ZipInfo(name), source.read(name))
+                    target.writestr(aligned_entry(name, file.tell()), source.read(name))
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -23,13 +23,22 @@ def compiled(*command):
     return result.stdout + result.stderr
 
 
-def test_the_kernels_compile_without_spills_and_with_16_byte_accesses(tmp_path):
+def kernel_count(source, targets, folder):
     nvcc = [NVCC, *HEADERS, f"-ccbin={TOOLS}/bin/g++", "--expt-relaxed-constexpr", "--Werror=all-warnings"]
-    targets = [f"-gencode=arch=compute_{target},code=sm_{target}" for target in (80, 90)]
-    kept = ["--keep", f"--keep-dir={tmp_path}", "-o", tmp_path / "kernels.o"]
-    report = compiled(*nvcc, *targets, *kept, "-Xptxas=-v", "-c", SOURCES / "start_kernel.cu")
+    codes = [f"-gencode=arch=compute_{target},code=sm_{target}" for target in targets]
+    kept = ["--keep", f"--keep-dir={folder}", "-o", folder / "kernels.o"]
+    report = compiled(*nvcc, *codes, *kept, "-Xptxas=-v", "-c", SOURCES / source)
     frames = re.findall(r"(\d+) bytes stack frame, (\d+) bytes spill stores", report)
-    assert len(frames) >= 2 * 19 and set(frames) == {("0", "0")}
+    assert set(frames) == {("0", "0")} and "Performance Loss" not in report
+    return len(frames)
+
+
+def test_the_tiled_convolution_compiles_without_spills_or_waits_between_products(tmp_path):
+    assert kernel_count("convolve_tiles.cu", ["90a"], tmp_path) == 12
+
+
+def test_the_kernels_compile_without_spills_and_with_16_byte_accesses(tmp_path):
+    assert kernel_count("start_kernel.cu", [80, 90], tmp_path) >= 2 * 19
     kernels = next(tmp_path.glob("*compute_90.ptx")).read_text().split(".entry ")
     wide = [kernel for kernel in kernels if re.match(r"\w*(Prepare|Finish)Kernel\w*Li8E", kernel)]
     assert len(wide) == 6

@@ -15,12 +15,14 @@ import numpy as np
 import torch
 
 from benchmarking import accuracy
+from benchmarking.ceilings import Work, answer_and_work, machine_ceilings
 from benchmarking.models import MODELS
-from benchmarking.peers import CORES, PEERS
+from benchmarking.peers import CORES, INPUT_NAMES, PEERS
 from benchmarking.runners import DDIM, Ddim, Peer, Result, run_measured
 
 PRECISIONS = ("float32", "fast")
 SETTLE_SECONDS = 0.3
+LARGE_MODEL_BYTES = 1e9
 AVX2_ONLY = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 DIFFUSERS_SCRIPT = """
 import sys, torch
@@ -45,31 +47,41 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def prepare_case(name: str, count: int, folder: Path) -> None:
-    module, (x, t) = MODELS[name].module(), MODELS[name].inputs(count)
-    for file, tensor in {"x": x, "t": t, "expected": module(x, t)}.items():
+def prepare_case(name: str, count: int, folder: Path) -> Work:
+    module, inputs = MODELS[name].module(), MODELS[name].inputs(count)
+    names = INPUT_NAMES[: len(inputs)]
+    expected, work = answer_and_work(module, inputs)
+    for file, tensor in [*zip(names, inputs, strict=True), ("expected", expected)]:
         np.save(folder / f"{file}.npy", tensor.numpy())
     if not (folder / "model.onnx").exists():
         torch.backends.mha.set_fastpath_enabled(False)  # ONNX has no such operator.
-        names = {"input_names": ["x", "t"], "dynamic_axes": {"x": {0: "n"}, "t": {0: "n"}}}
-        torch.onnx.export(module, MODELS[name].inputs(2), folder / "model.onnx", dynamo=False, **names)  # type: ignore[arg-type]
+        options = {"input_names": names, "dynamic_axes": {input_name: {0: "n"} for input_name in names}}
+        torch.onnx.export(module, MODELS[name].traced_inputs(), str(folder / "model.onnx"), dynamo=False, **options)  # type: ignore[arg-type]
         torch.backends.mha.set_fastpath_enabled(True)
+    return work
 
 
 def run_case(name: str, count: int, model: Path, folder: Path, arguments: argparse.Namespace) -> list[Result]:
-    prepare_case(name, count, folder)
     steps = MODELS[name].steps_by_count[count]
     wanted = [peer for peer in PEERS if any(word.lower() in peer.lower() for word in arguments.peers)]
-    peers = [peer for peer in (Peer(peer, name, folder, steps) for peer in wanted) if peer.available]
     flags = ["--avx2"] if arguments.avx2 else []
-    runners: list[Peer | Ddim] = [*peers, *(Ddim(model, folder, steps, precision, flags) for precision in PRECISIONS)]
-    for _ in range(arguments.rounds):
-        for runner in runners:
-            time.sleep(SETTLE_SECONDS)  # Until the last engine's threads stop spinning.
-            runner.measure()
-    for peer in peers:
-        peer.close()
-    return [runner.result for runner in runners]
+    flags += ["--condition", str(folder / "condition.npy")] if MODELS[name].condition else []
+    own = [Ddim(model, folder, steps, precision, flags) for precision in PRECISIONS]
+    results = []
+    fit_together = (folder / "model.pt").stat().st_size < LARGE_MODEL_BYTES
+    for group in [wanted] if fit_together else [[peer] for peer in wanted]:
+        peers = [peer for peer in (Peer(peer, name, folder, steps) for peer in group) if peer.available]
+        runners: list[Peer | Ddim] = [*peers, *own] if peers else []
+        for _ in range(arguments.rounds):
+            for runner in runners:
+                time.sleep(SETTLE_SECONDS)  # Until the last engine's threads stop spinning.
+                runner.measure()
+        for peer in peers:
+            peer.close()
+        results += [peer.result for peer in peers]
+    for runner in own:
+        runner.warm.close()
+    return results + [runner.result for runner in own]
 
 
 def speedups(results: list[Result]) -> tuple[float, float]:
@@ -87,6 +99,13 @@ def print_case(name: str, count: int, results: list[Result]) -> None:
             f"{r.engine:30}{1e3 * r.median / count:14.3f}{r.whole_seconds:14.2f}{r.peak_bytes / 1e9:9.2f}{r.error:9.1e}"
         )
     print("speed-up over the fastest peer: float32 {:.2f}, fast {:.2f}".format(*speedups(results)), flush=True)
+
+
+def print_shares(work: Work, seconds: float, ceilings: Work) -> None:
+    arithmetic, memory = work.flops / seconds / ceilings.flops, work.weight_bytes / seconds / ceilings.weight_bytes
+    print(
+        f"float32 does {arithmetic:.0%} of the plain product's rate, and reads weights at {memory:.0%} of the bandwidth"
+    )
 
 
 def time_whole_command(folder: Path, rounds: int) -> None:
@@ -109,7 +128,8 @@ def main() -> None:
     arguments = parse_arguments()
     warnings.simplefilter("ignore")
     os.environ.update({"TQDM_DISABLE": "1", "HF_HUB_OFFLINE": "1"} | (AVX2_ONLY if arguments.avx2 else {}))
-    print(describe_processor())
+    ceilings = machine_ceilings()
+    print(f"{describe_processor()}: {ceilings.flops / 1e9:.0f} GFLOP/s, {ceilings.weight_bytes / 1e9:.0f} GB/s")
     cases: dict[str, list[Result]] = {}
     for name in arguments.models:
         with tempfile.TemporaryDirectory() as temporary:
@@ -117,12 +137,15 @@ def main() -> None:
             model = MODELS[name].save(folder)
             for count in MODELS[name].steps_by_count:
                 if count in (arguments.counts or [count]):
-                    cases[f"{name} x{count}"] = run_case(name, count, model, folder, arguments)
-                    print_case(name, count, cases[f"{name} x{count}"])
+                    work = prepare_case(name, count, folder)
+                    results = cases[f"{name} x{count}"] = run_case(name, count, model, folder, arguments)
+                    print_case(name, count, results)
+                    print_shares(work, results[-2].median, ceilings)
             if name == "mnist":
                 time_whole_command(folder, arguments.rounds)
-    means = map(statistics.geometric_mean, zip(*map(speedups, cases.values()), strict=True))
-    print("\ngeometric mean of the speed-ups: float32 {:.2f}, fast {:.2f}".format(*means))
+    if pictures := [results for case, results in cases.items() if MODELS[case.split()[0]].is_picture]:
+        means = map(statistics.geometric_mean, zip(*map(speedups, pictures), strict=True))
+        print("\ngeometric mean of the speed-ups on pictures: float32 {:.2f}, fast {:.2f}".format(*means))
     if not arguments.no_accuracy:
         with tempfile.TemporaryDirectory() as temporary:
             accuracy.report(Path(temporary))

@@ -3,11 +3,7 @@
 import argparse
 import contextlib
 import copy
-import itertools
-import json
-import shlex
 import statistics
-import subprocess
 import tempfile
 import time
 import warnings
@@ -17,8 +13,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarking.models import MODELS, TIMESTEP
-from benchmarking.runners import DDIM
+from benchmarking.models import MODELS
+from benchmarking.runners import DdimBatch
 
 # For each number of images, how many calls a turn makes.
 CASES = {
@@ -55,34 +51,10 @@ def peer(module: torch.nn.Module, x: torch.Tensor, t: torch.Tensor, calls: int) 
     return turn, answer(WARM_UP_CALLS)
 
 
-class Ddim:
-    """One `ddim batch`, which keeps its engines from turn to turn as the peers do."""
-
-    def __init__(self, model: Path) -> None:
-        self.model = model
-        self.folder = Path(tempfile.mkdtemp(dir=model.parent))
-        self.jobs = itertools.count()
-        self.process = subprocess.Popen([DDIM, "batch", "-"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-
-    def run(self, *flags: object) -> tuple[float, Path]:
-        """Returns the seconds from the first call to the last sample written, and the file."""
-        out = self.folder / f"{next(self.jobs)}.npy"
-        print(shlex.join(map(str, ["--model", self.model, *flags, "--out", out])), file=self.process.stdin, flush=True)
-        assert self.process.stdout
-        summary = json.loads(self.process.stdout.readline())
-        if summary.get("engine") != "tuned":
-            raise RuntimeError(summary.get("error", "ddim ran the model in LibTorch"))
-        return float(summary["seconds"]), out
-
-    def engine(self, calls: int, *flags: object) -> tuple[Turn, np.ndarray]:
-        """A call includes the sampler's update and its share of reading the noise and writing the samples."""
-        # One step of an x0 predictor returns the network's own answer.
-        _, answer = self.run(*flags, "--timesteps", TIMESTEP, "--prediction", "x0", "--clip", "none")
-        self.run(*flags, "--steps", WARM_UP_CALLS)
-        return lambda: self.run(*flags, "--steps", calls)[0] / calls, np.load(answer)[:1]
-
-    def close(self) -> None:
-        self.process.communicate()
+def ddim_engine(ddim: DdimBatch, calls: int, *flags: object) -> tuple[Turn, np.ndarray]:
+    answer = ddim.answer(*flags)[:1]
+    ddim.run(*flags, "--steps", WARM_UP_CALLS)
+    return lambda: ddim.run(*flags, "--steps", calls)[0] / calls, answer
 
 
 def time_case(name: str, count: int, calls: int, model: Path, arguments: argparse.Namespace) -> None:
@@ -95,12 +67,12 @@ def time_case(name: str, count: int, calls: int, model: Path, arguments: argpars
     compiled = torch.compile(half, mode="reduce-overhead", dynamic=False)
     x, t = x.to(device), t.to(device)
     flags = ["--noise", folder / "x.npy", "--device", device, "--batch", count, "--precision"]
-    with contextlib.closing(Ddim(model)) as ddim:
+    with contextlib.closing(DdimBatch(model)) as ddim:
         engines = {
             "diffusers, eager float32": peer(module.to(device), x, t, min(calls, MOST_EAGER_CALLS)),
             "torch.compile, float16": peer(compiled, x.half().to(memory_format=torch.channels_last), t, calls),  # type: ignore[arg-type]
-            "ddim float32": ddim.engine(calls, *flags, "float32"),
-            "ddim fast": ddim.engine(calls, *flags, "fast"),
+            "ddim float32": ddim_engine(ddim, calls, *flags, "float32"),
+            "ddim fast": ddim_engine(ddim, calls, *flags, "fast"),
         }
         rounds = [[turn() for turn, _ in engines.values()] for _ in range(arguments.rounds)]
     seconds = [statistics.median(turns) for turns in zip(*rounds, strict=True)]

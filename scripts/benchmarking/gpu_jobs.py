@@ -7,9 +7,9 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from benchmarking.gpu import WARM_UP_CALLS, Ddim
+from benchmarking.gpu import WARM_UP_CALLS
 from benchmarking.models import MODELS
-from benchmarking.runners import DDIM, run_measured
+from benchmarking.runners import DDIM, DdimBatch, run_measured
 
 STEPS = 50
 BARE_CALLS = 200
@@ -25,7 +25,7 @@ def time_first_picture(folder: Path, device: str) -> None:
 def time_large_job(folder: Path, device: str, count: int, batch: int) -> None:
     model = MODELS["cifar"].save(folder)
     flags = ["--device", device, "--precision", "fast"]
-    with contextlib.closing(Ddim(model)) as ddim:
+    with contextlib.closing(DdimBatch(model)) as ddim:
         for calls in (WARM_UP_CALLS, BARE_CALLS):
             bare = ddim.run(*flags, "--batch", batch, "--count", batch, "--steps", calls)[0] / calls / batch * STEPS
     job = ["--count", str(count), "--steps", str(STEPS), "--json"]

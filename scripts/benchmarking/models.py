@@ -80,7 +80,7 @@ class Model:
         """Writes model.pt for the peers, and returns what a user would give to ddim."""
         module = self.module()
         script = folder / "model.pt"
-        inputs = self.inputs(min(2, max(self.steps_by_count)))
+        inputs = self.traced_inputs()
         torch.jit.trace(module, inputs, check_trace=False).save(folder / "trace.pt")
         shape = "x".join(map(str, self.shape))
         flags = ["--shape", shape, "--train-steps=1000", "--schedule=linear"]
@@ -93,6 +93,9 @@ class Model:
             DDPMPipeline(module.unet, DDPMScheduler()).save_pretrained(folder / "pipeline")
             return folder / "pipeline"
         return script
+
+    def traced_inputs(self) -> tuple[torch.Tensor, ...]:
+        return self.inputs(min(2, max(self.steps_by_count)))
 
     def inputs(self, count: int) -> tuple[torch.Tensor, ...]:
         generator = torch.Generator().manual_seed(1)

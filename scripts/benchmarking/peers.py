@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 Call = Callable[[], np.ndarray]
+INPUT_NAMES = ["x", "t", "condition"]
 CORES = len(os.sched_getaffinity(0))
 
 
@@ -20,8 +21,11 @@ CORES = len(os.sched_getaffinity(0))
 class Task:
     model: str
     folder: Path
-    x: np.ndarray
-    t: np.ndarray
+    inputs: dict[str, np.ndarray]
+
+    @property
+    def x(self) -> np.ndarray:
+        return self.inputs["x"]
 
     @property
     def onnx(self) -> str:
@@ -34,11 +38,12 @@ def torch_calls(task: Task, prepare: Callable[[Any], Any], formats: tuple[str, .
     torch.set_grad_enabled(False)
 
     def in_format(name: str) -> Call:
-        x, t = torch.from_numpy(task.x).contiguous(memory_format=getattr(torch, name)), torch.from_numpy(task.t)
-        network = prepare(getattr(torch, name))
-        return lambda: network(x, t).numpy()
+        x, *others = map(torch.from_numpy, task.inputs.values())
+        x, network = x.contiguous(memory_format=getattr(torch, name)), prepare(getattr(torch, name))
+        return lambda: network(x, *others).numpy()
 
-    return [in_format(name) for name in formats]
+    channels_last = {4: "channels_last", 5: "channels_last_3d"}.get(task.x.ndim, "contiguous_format")
+    return [in_format(name) for name in dict.fromkeys(name.replace("channels_last", channels_last) for name in formats)]
 
 
 def module_of(task: Task, memory_format: Any) -> Any:
@@ -75,7 +80,7 @@ def onnx_runtime(task: Task) -> list[Call]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = CORES
     session = onnxruntime.InferenceSession(task.onnx, options, providers=["CPUExecutionProvider"])
-    return [lambda: session.run(None, {"x": task.x, "t": task.t})[0]]
+    return [lambda: session.run(None, task.inputs)[0]]
 
 
 def openvino_calls(task: Task, hint: str, precision: str) -> list[Call]:
@@ -88,14 +93,14 @@ def openvino_calls(task: Task, hint: str, precision: str) -> list[Call]:
 
     def in_requests_of(size: int) -> Call:
         model = core.read_model(task.onnx)
-        model.reshape({"x": [size, *task.x.shape[1:]], "t": [size]})
+        model.reshape({name: [size, *values.shape[1:]] for name, values in task.inputs.items()})
         config: dict[str, Any] = {"PERFORMANCE_HINT": hint, "INFERENCE_PRECISION_HINT": precision}
         if hint == "THROUGHPUT":
             config["NUM_STREAMS"] = min(CORES, count // size)
         compiled = core.compile_model(model, "CPU", config)
         if size == count:
             request = compiled.create_infer_request()
-            return lambda: request.infer({"x": task.x, "t": task.t}, share_inputs=True, share_outputs=True)[0]
+            return lambda: request.infer(task.inputs, share_inputs=True, share_outputs=True)[0]
         queue = openvino.AsyncInferQueue(compiled)
         answer = np.empty_like(task.x)
         queue.set_callback(lambda request, rows: answer.__setitem__(rows, request.get_output_tensor().data))
@@ -103,7 +108,7 @@ def openvino_calls(task: Task, hint: str, precision: str) -> list[Call]:
         def call() -> np.ndarray:
             for first in range(0, count, size):
                 rows = slice(first, first + size)
-                queue.start_async({"x": task.x[rows], "t": task.t[rows]}, rows)
+                queue.start_async({name: values[rows] for name, values in task.inputs.items()}, rows)
             queue.wait_all()
             return answer
 
@@ -142,7 +147,8 @@ def warm_seconds(call: Call) -> float:
 
 def serve(peer: str, model: str, folder: Path, steps: int) -> None:
     """Reports after a first run of `steps` calls, then times its best variant each time that a line arrives."""
-    task = Task(model, folder, np.load(folder / "x.npy"), np.load(folder / "t.npy"))
+    files = {name: folder / f"{name}.npy" for name in INPUT_NAMES}
+    task = Task(model, folder, {name: np.load(file) for name, file in files.items() if file.exists()})
     variants = PEERS[peer](task)
     if not variants:
         return

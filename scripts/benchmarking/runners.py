@@ -1,10 +1,14 @@
 """Each engine runs in a process of its own, so that its memory and threads are its own."""
 
+import contextlib
+import itertools
 import json
 import os
+import shlex
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -48,26 +52,52 @@ def run_measured(command: list[str | Path]) -> tuple[str, float, int]:
     return "\n".join(lines[:-1]), float(seconds), int(peak)
 
 
+class DdimBatch:
+    """One `ddim batch`, which keeps its engines from turn to turn as the peers do."""
+
+    def __init__(self, model: Path) -> None:
+        self.model = model
+        self.folder = Path(tempfile.mkdtemp(dir=model.parent))
+        self.jobs = itertools.count()
+        self.process = subprocess.Popen([DDIM, "batch", "-"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+    def run(self, *flags: object) -> tuple[float, Path]:
+        """Returns the file, after the seconds from the first call to the last sample written."""
+        out = self.folder / f"{next(self.jobs)}.npy"
+        print(shlex.join(map(str, ["--model", self.model, *flags, "--out", out])), file=self.process.stdin, flush=True)
+        assert self.process.stdout
+        summary = json.loads(self.process.stdout.readline())
+        if summary.get("engine") != "tuned":
+            raise RuntimeError(summary.get("error", "ddim ran the model in LibTorch"))
+        return float(summary["seconds"]), out
+
+    def answer(self, *flags: object) -> np.ndarray:
+        """One step of an x0 predictor returns the network's own answer."""
+        return np.load(self.run(*flags, "--timesteps", TIMESTEP, "--prediction", "x0", "--clip", "none")[1])
+
+    def close(self) -> None:
+        self.process.communicate()
+
+
 class Ddim:
     """Times the real command, so a call includes the sampler's update and its share of writing the samples."""
 
     def __init__(self, model: Path, folder: Path, steps: int, precision: str, flags: list[str]) -> None:
         self.result = Result(f"ddim {precision}")
         self.steps = steps
-        self.wholes: list[float] = []
-        self.command: list[str | Path] = [DDIM, "sample", "--model", model, "--precision", precision, *flags]
-        self.command += ["--noise", folder / "x.npy", "--out", folder / "out.npy", "--overwrite", "--json"]
-        # One step of an x0 predictor returns the network's own answer.
-        run_measured([*self.command, "--timesteps", str(TIMESTEP), "--prediction", "x0", "--clip", "none"])
-        expected = np.load(folder / "expected.npy")
-        self.result.error = float(np.linalg.norm(np.load(folder / "out.npy") - expected) / np.linalg.norm(expected))
+        self.flags = ["--precision", precision, "--noise", str(folder / "x.npy"), *flags]
+        with contextlib.closing(DdimBatch(model)) as first:
+            found, expected = first.answer(*self.flags), np.load(folder / "expected.npy")
+        self.result.error = float(np.linalg.norm(found - expected) / np.linalg.norm(expected))
+        whole = ["sample", "--steps", str(steps), "--out", str(folder / "out.npy"), "--overwrite", "--quiet"]
+        _, self.result.whole_seconds, self.result.peak_bytes = run_measured(
+            [DDIM, *whole, "--model", model, *self.flags]
+        )
+        self.warm = DdimBatch(model)
+        self.warm.run(*self.flags, "--steps", 1)
 
     def measure(self) -> None:
-        output, seconds, peak = run_measured([*self.command, "--steps", str(self.steps)])
-        self.wholes.append(seconds)
-        self.result.call_seconds.append(json.loads(output)["seconds"] / self.steps)
-        self.result.whole_seconds = statistics.median(self.wholes)
-        self.result.peak_bytes = max(self.result.peak_bytes, peak)
+        self.result.call_seconds.append(self.warm.run(*self.flags, "--steps", self.steps)[0] / self.steps)
 
 
 class Peer:

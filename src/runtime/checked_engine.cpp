@@ -1,5 +1,7 @@
 #include "runtime/checked_engine.h"
 
+#include <fmt/ranges.h>
+
 #include "backends/libtorch/libtorch_engine.h"
 #include "base/aten_threads.h"
 #include "base/machine.h"
@@ -7,6 +9,7 @@
 #include "graph/capture.h"
 #include "graph/passes/passes.h"
 #include "graph/work.h"
+#include "io/file.h"
 #include "runtime/answer_key.h"
 #include "runtime/verdicts.h"
 
@@ -47,6 +50,28 @@ Network reference_on(at::Device device, const Module& module, const Network& on_
   };
 }
 
+std::string outline_of(const graph::Graph& graph) {
+  std::string outline;
+  for (graph::Value value = 0; value < graph.size(); ++value) {
+    const auto* call = graph[value].as<graph::Call>();
+    outline += fmt::format("{} {} {};", call != nullptr ? call->name() : "", graph[value].inputs, graph[value].shape);
+  }
+  return hash_text(outline);
+}
+
+// The graph that passed before, captured without the arithmetic. Nothing if that fails or gives another.
+std::optional<graph::Graph> checked_graph(const Verdict& verdict, const Network& forward, const Example& example) {
+  const std::optional<Verdict::Capture> known = verdict.recall();
+  if (!known) return std::nullopt;
+  const AtenThreads serial(1);
+  try {
+    graph::Graph graph = graph::capture(forward, example.inputs, example.rates, known->footprints).graph;
+    if (outline_of(graph) == known->outline) return graph;
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): an operator may refuse meaningless values.
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::unique_ptr<Engine> checked_engine(const Backend& backend, const Module& module, const Example& example,
@@ -60,14 +85,14 @@ std::unique_ptr<Engine> checked_engine(const Backend& backend, const Module& mod
   const Hardware hardware = backend.hardware();
   std::optional<Verdict> verdict;
   if (hardware.device.is_cpu()) verdict.emplace(module, example, options.precision, hardware.instruction_set);
-  if (const std::optional<graph::Footprints> known = verdict ? verdict->recall() : std::nullopt) {
+  if (std::optional<graph::Graph> checked = verdict ? checked_graph(*verdict, forward, example) : std::nullopt) {
     threads.emplace(1);
-    graph::Graph graph = graph::capture(forward, example.inputs, example.rates, *known).graph;
-    graph::simplify(graph);
-    return backend.compile(std::move(graph), options, notify);
+    graph::simplify(*checked);
+    return backend.compile(std::move(*checked), options, notify);
   }
 
   auto [graph, answer, footprints] = graph::capture(forward, example.inputs, example.rates);
+  const Verdict::Capture captured{outline_of(graph), std::move(footprints)};
   if (answer.dim() == 0 || answer.size(0) != 1) throw Error("its batch size is frozen in");
   const auto key = std::make_shared<AnswerKey>(example.inputs, answer);
   const double flops = flops_per_call(graph);
@@ -82,8 +107,10 @@ std::unique_ptr<Engine> checked_engine(const Backend& backend, const Module& mod
   // From here on ATen computes constants, which must not depend on the number of threads.
   threads.emplace(1);
   // Its threads would spin for a fifth of a second more, on the cores that the engine needs.
-  if (threaded) pause_openmp(Pause::kRest);
-  if (threaded) return_freed_memory();
+  if (threaded) {
+    pause_openmp(Pause::kRest);
+    return_freed_memory();
+  }
 
   const auto error = std::make_shared<double>();
   const auto accepts = [key, error](const Engine& engine) {
@@ -96,7 +123,7 @@ std::unique_ptr<Engine> checked_engine(const Backend& backend, const Module& mod
   std::unique_ptr<Engine> engine = backend.compile(std::move(graph), options, notify);
   if (accepts(*engine)) {
     if (engine->can_widen_range()) engine->check = accepts;
-    if (verdict && flops > kFlopsWorthRemembering) verdict->note_passed(footprints);
+    if (verdict && flops > kFlopsWorthRemembering) verdict->note_passed(captured);
     return engine;
   }
   engine.reset();

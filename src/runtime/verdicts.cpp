@@ -47,21 +47,23 @@ Verdict::Verdict(const Module& module, const Example& example, Precision precisi
   file_ = cache_folder() / hash_text(key_).substr(0, 2);
 }
 
-// The file has a hash of the key and the footprints, so that it serves neither another model nor once it is damaged.
-std::optional<graph::Footprints> Verdict::recall() const {
+// The file has a hash of the key and the capture, so that it serves neither another model nor once it is damaged.
+std::optional<Verdict::Capture> Verdict::recall() const {
   if (file_.empty()) return std::nullopt;
   try {
     const std::string stored = read_file(file_, kMaxBytes);
-    const std::string footprints = stored.substr(stored.find('\n') + 1);
-    if (stored == sealed(key_, footprints)) return graph::footprints_from(footprints);
+    const std::string text = stored.substr(stored.find('\n') + 1);
+    const size_t end = text.find('\n');
+    if (stored == sealed(key_, text)) return Capture{text.substr(0, end), graph::footprints_from(text.substr(end))};
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the model is then checked again.
   }
   return std::nullopt;
 }
 
-void Verdict::note_passed(const graph::Footprints& footprints) const {
-  const std::string text = sealed(key_, graph::to_text(footprints));
-  if (!file_.empty()) try_to_write_file(file_, text.size() <= kMaxBytes ? text : sealed(key_, ""));
+void Verdict::note_passed(const Capture& capture) const {
+  const std::string outline = capture.outline + '\n';
+  const std::string whole = sealed(key_, outline + graph::to_text(capture.footprints));
+  if (!file_.empty()) try_to_write_file(file_, whole.size() <= kMaxBytes ? whole : sealed(key_, outline));
 }
 
 }  // namespace ddim

@@ -15,8 +15,15 @@ class Verdict {
   /// It holds only for these weights, inputs, precision and instructions, and for this very build of ddim.
   Verdict(const Module& module, const Example& example, Precision precision, std::string_view instruction_set);
 
-  /// Those of its capture, if it has passed.
-  std::optional<graph::Footprints> recall() const;
+  struct Capture {
+    /// One line that identifies the graph.
+    std::string outline;
+    graph::Footprints footprints;
+  };
+
+  /// Nothing unless it has passed.
+  std::optional<Capture> recall() const;
+  void note_passed(const Capture& capture) const;
   void note_passed(const graph::Footprints& footprints) const;
 
  private:

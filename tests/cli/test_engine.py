@@ -205,13 +205,44 @@ def test_only_a_check_that_passed_is_remembered_and_only_for_that_model(ddim, tm
     assert np.array_equal(answer(2000, home="/proc/unwritable"), harmless)
 
 
+class Wide(torch.nn.Module):
+    """Its weights are large enough to be mapped, and one is a view of another. Its root needs real values."""
+
+    def __init__(self, takes_root):
+        super().__init__()
+        self.first, self.second = torch.nn.Conv2d(3, 160, 3, padding=1), torch.nn.Conv2d(160, 160, 3, padding=1)
+        self.register_buffer("last", self.second.weight.detach()[5:8])
+        self.takes_root = takes_root
+
+    def forward(self, x, t):
+        h = self.second(self.first(x).relu()).relu()
+        if self.takes_root:
+            h = h * torch.linalg.cholesky((h[:, :1] + 1).mean((2, 3), keepdim=True))
+        return torch.nn.functional.conv2d(h, self.last, padding=1) + t.view(-1, 1, 1, 1) / 100
+
+
+@pytest.mark.parametrize("takes_root", [False, True])
+def test_a_later_start_of_a_large_model_gives_the_same_bytes(ddim, tmp_path, takes_root):
+    network, x = Wide(takes_root), torch.randn(1, 3, 72, 72)
+    model = save_script(network, tmp_path / "m.pt", shape=x.shape[1:])
+    env = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
+    first = ddim.answer(model, x, 50, env=env)
+    assert relative_error(first, network(x, torch.tensor([50]))) < 1e-5
+    assert len(list((tmp_path / "cache/ddim/checked").iterdir())) == 1
+    assert np.array_equal(ddim.answer(model, x, 50, env=env), first) and ddim.summary["engine"] == "tuned"
+    assert relative_error(ddim.answer(model, x, 50, "--engine", "libtorch"), first) < 1e-5
+
+
 def test_avx2_holds_a_newer_processor_to_the_older_kernels(ddim):
     flags = ["--steps", 3, "--count", 2]
     usual, newest = ddim.array(*flags), ddim.summary["instruction_set"]
     held = ddim.array(*flags, "--avx2")
     is_newer = newest.startswith("AVX3")
     assert ddim.summary["instruction_set"] == ("AVX2" if is_newer else newest)
-    assert np.abs(held - usual).max() < 1e-4 and np.array_equal(held, usual) != is_newer
+    assert np.abs(held - usual).max() < 1e-4
+    # Only these round otherwise on the bundled model.
+    fast = [*flags, "--precision", "fast"]
+    assert np.array_equal(ddim.array(*fast, "--avx2"), ddim.array(*fast)) != is_newer
 
     jobs = ["--steps 1 --out a.npy", "--steps 1 --out b.npy --avx2"]
     late = ddim.run("batch", "-", input="\n".join(jobs))

@@ -3,6 +3,7 @@
 #include <c10/cuda/CUDAGuard.h>
 #include <fmt/format.h>
 
+#include <cstdlib>
 #include <map>
 #include <mutex>
 
@@ -22,8 +23,12 @@ class NvidiaDriver final : public Driver {
     const auto [known, is_new] = properties_.try_emplace(device.index());
     cudaDeviceProp& properties = known->second;
     if (is_new) C10_CUDA_CHECK(cudaGetDeviceProperties(&properties, device.index()));
+    // No GPU has yet run the tiled kernel, and a fault among its barriers would hang before any check could find it.
+    const char* const tiles = std::getenv("DDIM_CUDA_TILES");
+    const bool wants_tiles = tiles != nullptr && std::string_view(tiles) == "1";
     return {properties.name, fmt::format("sm_{}{}", properties.major, properties.minor),
-            static_cast<int64_t>(properties.totalGlobalMem), properties.multiProcessorCount, properties.major == 9};
+            static_cast<int64_t>(properties.totalGlobalMem), properties.multiProcessorCount,
+            properties.major == 9 && wants_tiles};
   }
 
   void launch(const Launch& launch) const override {

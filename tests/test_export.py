@@ -106,6 +106,15 @@ def test_torchscript_gains_a_record_with_the_betas_of_other_code(ddim, tmp_path,
     assert ddim.json("sample", "--model", "m.pt", "--steps", 1)["timesteps"] == [499]
 
 
+def test_every_record_is_aligned_so_that_weights_can_be_mapped(tmp_path):
+    assert run_export(tmp_path, "references:Tiny", *FLAGS) == 0
+    stored = (tmp_path / "m.pt").read_bytes()
+    with zipfile.ZipFile(tmp_path / "m.pt") as archive:
+        weights = [entry for entry in archive.infolist() if "/data/" in entry.filename]
+        places = [stored.index(archive.read(entry), entry.header_offset) for entry in weights if entry.file_size > 16]
+    assert len(places) > 1 and all(place % 64 == 0 for place in places)
+
+
 def test_a_flag_that_would_be_dropped_is_refused(tmp_path, capsys):
     with pytest.raises(SystemExit):
         run_export(tmp_path, "references:Tiny", *FLAGS, "--schedule", "cosine")

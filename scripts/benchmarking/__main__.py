@@ -103,9 +103,7 @@ def print_case(name: str, count: int, results: list[Result]) -> None:
 
 def print_shares(work: Work, seconds: float, ceilings: Work) -> None:
     arithmetic, memory = work.flops / seconds / ceilings.flops, work.weight_bytes / seconds / ceilings.weight_bytes
-    print(
-        f"float32 does {arithmetic:.0%} of the plain product's rate, and reads weights at {memory:.0%} of the bandwidth"
-    )
+    print(f"float32 has {arithmetic:.0%} of a plain product's rate, and {memory:.0%} of the bandwidth for weights")
 
 
 def time_whole_command(folder: Path, rounds: int) -> None:

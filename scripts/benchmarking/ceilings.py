@@ -17,7 +17,7 @@ class Work:
     weight_bytes: float
 
 
-def best_seconds(run: Callable[[], object], turns: int = 12) -> float:
+def best_seconds(run: Callable[[], object], turns: int) -> float:
     def once() -> float:
         start = time.perf_counter()
         run()
@@ -27,12 +27,15 @@ def best_seconds(run: Callable[[], object], turns: int = 12) -> float:
 
 
 def machine_ceilings() -> Work:
-    """By a large float32 product in oneDNN, and by summing an array that is far larger than the caches."""
-    side = 3072
+    """By a float32 product in oneDNN that fits one core's cache, and by summing an array far larger than any cache."""
+    side = 384
     left, right = torch.randn(side, side).to_mkldnn(), torch.randn(side, side).to_mkldnn()  # type: ignore[attr-defined]
+    cores = torch.get_num_threads()
+    torch.set_num_threads(1)
+    product = best_seconds(lambda: torch.nn.functional.linear(left, right), 500)
+    torch.set_num_threads(cores)
     array = torch.ones(1 << 27)
-    product = best_seconds(lambda: torch.nn.functional.linear(left, right))
-    return Work(2 * side**3 / product, array.nbytes / best_seconds(array.sum))
+    return Work(cores * 2 * side**3 / product, array.nbytes / best_seconds(array.sum, 20))
 
 
 def answer_and_work(module: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, Work]:

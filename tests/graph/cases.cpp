@@ -286,7 +286,7 @@ void add_masked_cases(std::vector<Case>& cases) {
   };
   add("long attention", [](const Tensor&) { return std::nullopt; });
   add("causal attention", [](const Tensor&) { return std::nullopt; }, true);
-  add("attention with a bias for each head", [=](const Tensor&) { return by_head; });
+  add("attention with a bias for each head", [=](const Tensor&) { return std::optional(by_head); });
   add("attention with hidden keys", [=](const Tensor&) { return hidden.logical_not(); });
   add("attention with padding", [=](const Tensor& t) { return at::arange(kTokens) <= 150 * t.view({-1, 1, 1, 1}); });
   add("attention with the lowest float",

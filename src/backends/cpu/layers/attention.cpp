@@ -18,8 +18,8 @@ constexpr float kLog2E = std::numbers::log2e_v<float>;
 // A panel of queries meets one run of keys after another, so that their scores stay in the nearest cache. Keys and
 // values are the rows of the two products, which are then made ready only once for each head.
 struct Method {
-  explicit Method(const Attention& attention)
-      : layer(attention),
+  explicit Method(Attention attention)
+      : layer(std::move(attention)),
         target(current_target()),
         heads(layer.queries.layout.sizes[0]),
         queries(layer.queries.layout.sizes[1]),

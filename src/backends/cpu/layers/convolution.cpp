@@ -20,7 +20,8 @@ std::optional<Scheme> choose_scheme(const Convolution& convolution) {
   // On a small map each weight is used so few times that fetching it is the cost, and larger tiles have more weights.
   // A model with very wide layers takes few images at a time, and its memory counts too.
   const int64_t filters = convolution.inputs() * result.channels;
-  if (result.pixels() <= (filters >= 512 * 512 ? 256 : 16)) return Scheme::kTwo;
+  constexpr int64_t kVeryWide = 512;
+  if (result.pixels() <= (filters >= kVeryWide * kVeryWide ? 256 : 16)) return Scheme::kTwo;
   const auto tiles = [&](int64_t side) {
     return convolution.planes_per_image() * divide_up(height, side) * divide_up(result.width, side);
   };

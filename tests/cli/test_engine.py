@@ -242,7 +242,7 @@ def test_avx2_holds_a_newer_processor_to_the_older_kernels(ddim):
     assert np.abs(held - usual).max() < 1e-4
     # Only these round otherwise on the bundled model.
     fast = [*flags, "--precision", "fast"]
-    assert np.array_equal(ddim.array(*fast, "--avx2"), ddim.array(*fast)) != is_newer
+    assert np.array_equal(ddim.array(*fast), ddim.array(*fast, "--avx2")) != is_newer
 
     jobs = ["--steps 1 --out a.npy", "--steps 1 --out b.npy --avx2"]
     late = ddim.run("batch", "-", input="\n".join(jobs))

@@ -145,8 +145,8 @@ class Recorder {
     for (const at::Tensor& tensor : current.written) ledger.prepare_write(tensor, current.varying);
     // A folded constant must not depend on the number of threads.
     if (!current.varying) serial_.emplace(1);
-    if (const auto known = known_.find(calls_ += current.varying ? 1 : 0); current.varying && known != known_.end())
-      StandIns::replace_next(known->second);
+    const auto known = current.varying ? known_.find(++calls_) : known_.end();
+    if (known != known_.end()) StandIns::replace_next(known->second);
     current_ = std::move(current);
   }
 
@@ -166,16 +166,16 @@ class Recorder {
       throw Error("it takes a number out of a tensor, or branches on one ({})", current.call.name());
     }
     for (size_t i = 0; i < results.size(); ++i) record_result(current, i, results[i]);
-    if (current.varying && outputs.size() == 1 && outputs[0].isTensor() && results.size() == 1)
-      note_footprint(current, results[0]);
-    const bool gives_indices = std::ranges::any_of(results, [](const at::Tensor& result) {
+    if (!current.varying) return;
+    if (outputs.size() == 1 && outputs[0].isTensor() && results.size() == 1) note_footprint(current, results[0]);
+    const auto is_whole = [](const at::Tensor& result) {
       return at::isIntegralType(result.scalar_type(), /*includeBool=*/false);
-    });
-    makes_whole_numbers |= current.varying && gives_indices && !footprints.empty() &&
+    };
+    makes_whole_numbers |= !footprints.empty() && std::ranges::any_of(results, is_whole) &&
                            std::ranges::any_of(current.tensors, &at::Tensor::is_floating_point);
+    // Weights are not needed again until they are packed.
     for (size_t i = 0; i < current.tensors.size(); ++i) {
-      // Weights are not needed again until they are packed.
-      if (current.varying && graph_[current.inputs[i]].as<Constant>() != nullptr) let_go_of_pages(current.tensors[i]);
+      if (graph_[current.inputs[i]].as<Constant>() != nullptr) let_go_of_pages(current.tensors[i]);
     }
   }
 

@@ -7,6 +7,7 @@
 
 #include "backends/cpu/executor.h"
 #include "backends/cpu/sensitivity.h"
+#include "backends/fusions/fusions.h"
 #include "base/aten_threads.h"
 #include "base/machine.h"
 #include "ddim/base/error.h"
@@ -102,7 +103,7 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<Engine> compile(graph::Graph graph, const EngineOptions& options,
                                   const Notify& /*notify*/) const override {
-    fuse(graph);
+    graph::fuse_convolutions(graph);
     return engine_of(std::move(graph), options, options.precision == Precision::kFast);
   }
 
@@ -110,7 +111,7 @@ class CpuBackend final : public Backend {
   std::unique_ptr<Engine> compile_more_exactly(graph::Graph graph, const EngineOptions& options,
                                                std::span<const std::vector<at::Tensor>> examples,
                                                const Accepts& accepts, const Notify& notify) const override {
-    fuse(graph);
+    graph::fuse_convolutions(graph);
     const std::vector<graph::Value> layers = graph::convolutions_by_sensitivity(graph, examples);
     for (size_t kept = 0; kept < layers.size();) {
       for (const size_t end = std::clamp<size_t>(2 * kept, 1, layers.size()); kept < end; ++kept)

@@ -28,8 +28,6 @@ void pack(std::vector<Unpacked>& layers, int threads) {
 
 }  // namespace
 
-void fuse(Graph& graph) { graph::fuse_convolutions(graph); }
-
 std::shared_ptr<const Program> compile(Graph graph, const CompileOptions& options) {
   const auto program = std::make_shared<Program>();
   Lowering lowering{program->weights};
@@ -37,7 +35,7 @@ std::shared_ptr<const Program> compile(Graph graph, const CompileOptions& option
   // A prelude runs seldom, so it stays in float32.
   const auto lower_prelude = [&](Varies rate, Address::Space space) {
     graph::Prelude prelude = graph::prelude_of(graph, rate);
-    fuse(prelude.graph);
+    graph::fuse_convolutions(prelude.graph);
     Routine routine = lowering.lower(prelude.graph, {}, space, /*fast=*/false);
     for (size_t i = 0; i < prelude.values.size(); ++i) given[prelude.values[i]] = routine.outputs[i];
     return routine;

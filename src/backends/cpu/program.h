@@ -56,10 +56,7 @@ struct CompileOptions {
   int threads = 1;
 };
 
-/// The fusions that the layers can run.
-void fuse(graph::Graph& graph);
-
-/// Takes a simplified and fused graph, and lets go of each weight once it is packed.
+/// Takes a graph after `fuse_convolutions`, and lets go of each weight once it is packed.
 std::shared_ptr<const Program> compile(graph::Graph graph, const CompileOptions& options);
 
 }  // namespace ddim::cpu

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "backends/cpu/every_target.h"
+#include "backends/fusions/fusions.h"
 #include "graph/cases.h"
 #include "graph/passes/passes.h"
 #include "graph/random_network.h"
@@ -22,7 +23,7 @@ class Programs : public EveryTarget {
   static std::shared_ptr<const Program> compiled(const Case& example, bool fast = false) {
     graph::Graph graph = example.captured();
     graph::simplify(graph);
-    fuse(graph);
+    graph::fuse_convolutions(graph);
     return compile(std::move(graph), {.fast = fast, .threads = 2});
   }
 

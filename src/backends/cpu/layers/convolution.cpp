@@ -26,7 +26,10 @@ std::optional<Scheme> choose_scheme(const Convolution& convolution) {
     return convolution.planes_per_image() * divide_up(height, side) * divide_up(result.width, side);
   };
   constexpr int64_t kMinTiles = 9;
-  const bool worth_it = tiles(5) >= std::max(kMinTiles, filters / 1024) && 100 * tiles(5) * 49 < 92 * tiles(4) * 36;
+  // A wider layer needs more tiles to be worth its larger weights.
+  constexpr int64_t kFiltersPerTile = 1024;
+  const bool worth_it =
+      tiles(5) >= std::max(kMinTiles, filters / kFiltersPerTile) && 100 * tiles(5) * 49 < 92 * tiles(4) * 36;
   // As int16 the larger tile's error would show.
   return worth_it && !convolution.fast ? Scheme::kFive : Scheme::kFour;
 }

@@ -60,8 +60,12 @@ bool describe_boxes(const ConvolveTiles& job, const ConvolveTiles::Source& sourc
   };
   const int rim = has_rim(source) ? 2 : 0;
   const auto sizes = unsigned_all(cuuint64_t{}, source.map.channels, source.width, job.images, source.height);
-  const auto strides = unsigned_all(cuuint64_t{}, source.map.pixel_stride * value_bytes,
-                                    source.map.image_stride * value_bytes, source.row_stride * value_bytes);
+  auto strides = unsigned_all(cuuint64_t{}, source.map.pixel_stride * value_bytes,
+                              source.map.image_stride * value_bytes, source.row_stride * value_bytes);
+  // An axis of length 1 comes with a stride of 0, which the driver's documents do not promise to take.
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    if (sizes[axis + 1] == 1) strides[axis] = kPieceBytes;
+  }
   const auto box =
       unsigned_all(cuuint32_t{}, kChunkBytes / value_bytes, kTileWidth + rim, job.tile.images, job.tile.rows() + rim);
   constexpr std::array<cuuint32_t, 4> kEvery{1, 1, 1, 1};
